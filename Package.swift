@@ -1,0 +1,46 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
+
+func module(_ name: String, uses dependencies: [Target.Dependency] = []) -> Target {
+    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+}
+
+func system(_ name: String, debian package: String) -> Target {
+    .systemLibrary(name: name, path: "Sources/System/\(name)", providers: [.apt([package])])
+}
+
+let package = Package(
+    name: "Tidemark",
+    products: [
+        .library(name: "Tidemark", targets: ["Tidemark"]),
+        .library(name: "TidemarkImport", targets: ["TidemarkImport"]),
+        .library(name: "TidemarkSync", targets: ["TidemarkSync"]),
+        .executable(name: "tidemark", targets: ["TidemarkCLI"]),
+    ],
+    targets: [
+        system("CCurl", debian: "libcurl4-openssl-dev"),
+        system("CLinux", debian: "libc6-dev"),
+        system("CMicroHTTPD", debian: "libmicrohttpd-dev"),
+        system("CSodium", debian: "libsodium-dev"),
+        system("CSQLite", debian: "libsqlite3-dev"),
+        system("CSystemd", debian: "libsystemd-dev"),
+        system("CZstd", debian: "libzstd-dev"),
+
+        module("TidemarkCore"),
+        module("TidemarkOS", uses: ["TidemarkCore", "CLinux"]),
+        module("TidemarkSQLite", uses: ["TidemarkOS", "CSQLite"]),
+        module("TidemarkStore", uses: ["TidemarkSQLite"]),
+        module("Tidemark", uses: ["TidemarkStore"]),
+        module("TidemarkImport", uses: ["Tidemark", "CSodium"]),
+        module("TidemarkProtocol", uses: ["TidemarkCore", "CZstd", "CSodium"]),
+        module("TidemarkSync", uses: ["Tidemark", "TidemarkProtocol", "CCurl"]),
+        module("TidemarkService", uses: ["TidemarkOS", "CMicroHTTPD", "CSystemd"]),
+        module("TidemarkHub", uses: ["TidemarkProtocol", "TidemarkSQLite", "TidemarkService"]),
+        module("TidemarkDaemon", uses: ["TidemarkImport", "TidemarkSync", "TidemarkService"]),
+        .executableTarget(name: "TidemarkCLI", dependencies: ["TidemarkDaemon", "TidemarkHub"], swiftSettings: strict),
+
+        .testTarget(name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub"]),
+    ]
+)

@@ -1,0 +1,21 @@
+#include <microhttpd.h>
+
+// The router splits a path before it decodes it, so that %2F stays inside its segment.
+static inline size_t tidemark_keep_escapes(void *context, struct MHD_Connection *connection, char *text) {
+    return __builtin_strlen(text);
+}
+
+// Swift cannot call variadic C functions.
+static inline struct MHD_Daemon *tidemark_http_start(int socket, MHD_AccessHandlerCallback handler,
+                                                     MHD_RequestCompletedCallback completed, void *context,
+                                                     unsigned connections, unsigned idle_seconds,
+                                                     size_t connection_bytes) {
+    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, 0, 0, handler, context,
+                            MHD_OPTION_LISTEN_SOCKET, socket,
+                            MHD_OPTION_NOTIFY_COMPLETED, completed, context,
+                            MHD_OPTION_UNESCAPE_CALLBACK, tidemark_keep_escapes, (void *)0,
+                            MHD_OPTION_CONNECTION_LIMIT, connections,
+                            MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
+                            MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_bytes,
+                            MHD_OPTION_END);
+}

@@ -1,0 +1,29 @@
+import Dispatch
+import TidemarkOS
+
+/// A handle that lends a private context to one closure at a time.
+///
+/// Managed objects are not `Sendable`, so the compiler keeps them inside the closure. The handle is `Sendable` because
+/// its context is reached only under its lock.
+public final class BackgroundContext: @unchecked Sendable {
+    private let context: Context
+    private let lock: Lock = Lock(recursive: true)
+    private let queue: DispatchQueue = DispatchQueue(label: "tidemark.context")
+
+    init(_ context: Context) { self.context = context }
+
+    /// Runs `body` on the context's private queue, after the closures that were given before it.
+    @discardableResult
+    public func perform<Result: Sendable>(_ body: @escaping @Sendable (Context) throws -> Result) async throws -> Result
+    {
+        try await withCheckedThrowingContinuation { continuation in
+            queue.async { continuation.resume(with: Swift.Result { try self.performAndWait(body) }) }
+        }
+    }
+
+    /// Runs `body` on this thread once the context is free. It may be called from inside another call.
+    @discardableResult
+    public func performAndWait<Result: Sendable>(_ body: @Sendable (Context) throws -> Result) rethrows -> Result {
+        try lock.holding { try body(context) }
+    }
+}

@@ -1,0 +1,2 @@
+@_exported import TidemarkCore
+@_exported import TidemarkStore

@@ -1,0 +1,18 @@
+import Tidemark
+import TidemarkSync
+
+extension Command {
+    static let sync: Command = Command(
+        name: "sync", summary: "Pull and push until level with the hub.", options: Option.syncing + [.rebind, .json],
+        details: "It retries passing faults, and exits 3 when refused or after the timeout without progress.",
+        examples: ["tidemark sync --hub http://127.0.0.1:8470 --token-file token", "tidemark sync"]
+    ) { invocation in
+        let configuration = try invocation.syncConfiguration()
+        let container = try invocation.container(creating: configuration.hub != nil)
+        let report = try SingleSync(store: container.store, configuration: configuration).run(onNotice: Console.notice)
+        if try invocation.isSet(.json) {
+            return try Console.print(json: ["pushed": JSONValue(report.pushed), "pulled": JSONValue(report.pulled)])
+        }
+        try Console.print("\(report.pushed.grouped) pushed, \(report.pulled.grouped) pulled")
+    }
+}

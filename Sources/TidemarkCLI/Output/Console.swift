@@ -1,0 +1,24 @@
+import Tidemark
+import TidemarkOS
+
+/// Results go to stdout; notices and errors go to stderr, with control characters escaped.
+enum Console {
+    static func write(_ bytes: Bytes) throws {
+        do {
+            try File.standardOutput.write(bytes)
+        } catch {
+            throw error.explained(.invalidData, "The output cannot be written", remedy: "Check where it goes.")
+        }
+    }
+
+    static func print(_ text: String) throws { try write(Bytes(text.printable(keepingLines: true) + "\n")) }
+
+    static func print(json: JSONValue) throws { try write(Bytes(Array(json.json) + [0x0A])) }
+
+    static func notice(_ text: String) { writeToError(text.printable(keepingLines: true) + "\n") }
+
+    static func writeToError(_ text: String) {
+        // There is nowhere left to report that stderr cannot be written.
+        try? File.standardError.write(Bytes(text))
+    }
+}

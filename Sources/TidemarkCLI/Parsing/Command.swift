@@ -1,0 +1,47 @@
+/// One command. Parsing, help and suggestions all come from this declaration.
+struct Command: Sendable {
+    /// The words after `tidemark`.
+    let name: String
+    let summary: String
+    /// The operands as help shows them, and how many there may be.
+    var operands: String = ""
+    var operandCount: ClosedRange<Int> = 0...0
+    var options: [Option] = []
+    var details: String = ""
+    let examples: [String]
+    let run: @Sendable (Invocation) throws -> Void
+
+    var words: [String] { name.split(separator: " ").map(String.init) }
+    var allOptions: [Option] { options + [.store, .config, .help] }
+
+    static let all: [Command] = [
+        .importJSON, .export, .get, .put, .delete, .sync, .status, .daemon, .hubServe, .hubTokenAdd, .hubTokenList,
+        .hubTokenRevoke,
+    ]
+}
+
+/// A flag, with or without a value.
+struct Option: Sendable {
+    /// The name without its dashes.
+    let name: String
+    /// What help calls its value; nil for a switch.
+    let value: String?
+    let help: String
+    /// Whether the environment and the config file can give it too.
+    let isSetting: Bool
+
+    init(_ name: String, _ value: String? = nil, _ help: String, isSetting: Bool = false) {
+        self.name = name
+        self.value = value
+        self.help = help
+        self.isSetting = isSetting
+    }
+
+    var variable: String { "TIDEMARK_" + String(name.uppercased().map { $0 == "-" ? "_" : $0 }) }
+    var isPath: Bool { ["FILE", "PATH", "DIR"].contains(value) }
+
+    static let store: Option = Option("store", "FILE", "The store to use.", isSetting: true)
+    static let config: Option = Option("config", "FILE", "The config file to read.")
+    static let help: Option = Option("help", nil, "Show this help.")
+    static let json: Option = Option("json", nil, "Print the report as JSON.")
+}

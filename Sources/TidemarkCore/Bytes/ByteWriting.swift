@@ -1,0 +1,66 @@
+extension [UInt8] {
+    @inlinable
+    package mutating func append(bytes: Bytes) {
+        bytes.withBuffer { append(contentsOf: $0.assumingMemoryBound(to: UInt8.self)) }
+    }
+
+    /// Unsigned LEB128: seven bits a byte, lowest first.
+    @inlinable
+    package mutating func append(varint number: Int) {
+        var rest = UInt(truncatingIfNeeded: number)
+        while rest >= 0x80 {
+            append(UInt8(truncatingIfNeeded: rest) | 0x80)
+            rest >>= 7
+        }
+        append(UInt8(truncatingIfNeeded: rest))
+    }
+
+    @inlinable
+    package mutating func append(sized bytes: Bytes) {
+        append(varint: bytes.count)
+        append(bytes: bytes)
+    }
+
+    @inlinable
+    package mutating func append(fixed number: UInt64) {
+        Swift.withUnsafeBytes(of: number.littleEndian) { append(contentsOf: $0.assumingMemoryBound(to: UInt8.self)) }
+    }
+
+    /// An empty array with room for `capacity` bytes.
+    @inlinable
+    package init(capacity: Int) {
+        self.init()
+        reserveCapacity(capacity)
+    }
+}
+
+extension Sequence<UInt8> {
+    package var hexadecimal: String {
+        let digits = Array("0123456789abcdef".utf8)
+        return String(decoding: flatMap { [digits[Int($0 >> 4)], digits[Int($0 & 15)]] }, as: UTF8.self)
+    }
+}
+
+extension UInt64 {
+    /// Sixteen lower-case digits.
+    package var hexadecimal: String { Swift.withUnsafeBytes(of: bigEndian) { $0.hexadecimal } }
+}
+
+extension UInt8 {
+    @inlinable package var isDigit: Bool { self &- 0x30 < 10 }
+
+    @inlinable
+    package var hexadecimalValue: UInt8? {
+        isDigit ? self - 0x30 : (self | 0x20) &- 0x61 < 6 ? (self | 0x20) - 0x57 : nil
+    }
+
+    /// Lets a byte be compared with a character: `byte == "{"`.
+    @inlinable
+    package static func == (byte: UInt8, character: Unicode.Scalar) -> Bool { UInt32(byte) == character.value }
+
+    @inlinable
+    package static func != (byte: UInt8, character: Unicode.Scalar) -> Bool { UInt32(byte) != character.value }
+
+    @inlinable
+    package static func ~= (character: Unicode.Scalar, byte: UInt8) -> Bool { UInt32(byte) == character.value }
+}

@@ -1,0 +1,122 @@
+import Glibc
+
+/// An immutable run of bytes that slices without copying and compares as SQLite does.
+///
+/// Ids, names and values use it instead of `String`, which compares by canonical equivalence. A slice keeps its whole
+/// buffer alive, so use `detached()` for one that is kept for long. It is `Sendable` because nothing writes to the
+/// buffer once it is filled.
+@usableFromInline
+package struct Bytes: @unchecked Sendable {
+    @usableFromInline let owner: AnyObject?
+    @usableFromInline let start: UnsafePointer<UInt8>
+    @usableFromInline package let count: Int
+
+    @usableFromInline
+    init(owner: AnyObject?, start: UnsafePointer<UInt8>, count: Int) {
+        self.owner = owner
+        self.start = start
+        self.count = count
+    }
+
+    /// Allocates `capacity` bytes, of which `fill` initialises as many as it returns.
+    package init<Failure>(
+        capacity: Int, fill: (UnsafeMutableRawBufferPointer) throws(Failure) -> Int
+    ) throws(Failure) {
+        let storage = ManagedBuffer<Void, UInt8>.create(minimumCapacity: Swift.max(capacity, 1)) { _ in }
+        let start = storage.withUnsafeMutablePointerToElements { $0 }
+        let count = try fill(UnsafeMutableRawBufferPointer(start: start, count: capacity))
+        precondition(count >= 0 && count <= capacity)
+        self.init(owner: storage, start: start, count: count)
+    }
+
+    package init(copying source: UnsafeRawBufferPointer) {
+        self.init(capacity: source.count) { target in
+            target.copyMemory(from: source)
+            return source.count
+        }
+    }
+
+    package init(_ array: [UInt8]) {
+        self = array.withUnsafeBytes { Bytes(copying: $0) }
+    }
+
+    package init(_ text: String) {
+        var text = text
+        self = text.withUTF8 { Bytes(copying: UnsafeRawBufferPointer($0)) }
+    }
+
+    @inlinable
+    package func withBuffer<Result, Failure>(
+        _ body: (UnsafeRawBufferPointer) throws(Failure) -> Result
+    ) throws(Failure) -> Result {
+        defer { extendLifetime(owner) }
+        return try body(UnsafeRawBufferPointer(start: start, count: count))
+    }
+
+    /// The address of the first byte, for a C call. The caller keeps `self` alive while it is in use.
+    @inlinable package var unsafeStart: UnsafePointer<UInt8> { start }
+
+    /// The bytes as UTF-8, with U+FFFD for what is not.
+    package var string: String { withBuffer { String(decoding: $0, as: UTF8.self) } }
+
+    package var isValidUTF8: Bool {
+        withBuffer { $0.allSatisfy { $0 < 0x80 } || String(validating: $0, as: UTF8.self) != nil }
+    }
+
+    package func detached() -> Bytes { withBuffer { Bytes(copying: $0) } }
+
+    @inlinable
+    package func slice(_ range: Range<Int>) -> Bytes {
+        precondition(range.lowerBound >= 0 && range.upperBound <= count)
+        return Bytes(owner: owner, start: start + range.lowerBound, count: range.count)
+    }
+
+    @inlinable package func slice(from offset: Int) -> Bytes { slice(offset..<count) }
+
+    /// Negative, zero or positive, as `memcmp`, with a prefix before what extends it.
+    @inlinable
+    package func compare(_ other: Bytes) -> Int {
+        defer { extendLifetime((owner, other.owner)) }
+        let order = memcmp(start, other.start, Swift.min(count, other.count))
+        return order != 0 ? Int(order) : count - other.count
+    }
+
+    package func offset(of byte: UInt8) -> Int? {
+        withBuffer { _ in memchr(start, Int32(byte), count).map { UnsafeRawPointer($0) - UnsafeRawPointer(start) } }
+    }
+
+    /// FNV-1a. It is stored, so unlike `hashValue` it is equal in every process.
+    package var fingerprint: UInt64 {
+        withBuffer { $0.reduce(0xCBF2_9CE4_8422_2325) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 } }
+    }
+}
+
+extension Bytes: RandomAccessCollection {
+    @inlinable package var startIndex: Int { 0 }
+    @inlinable package var endIndex: Int { count }
+
+    @inlinable
+    package subscript(index: Int) -> UInt8 {
+        precondition(index >= 0 && index < count)
+        defer { extendLifetime(owner) }
+        return start[index]
+    }
+}
+
+extension Bytes: Hashable, Comparable {
+    @inlinable
+    package static func == (left: Bytes, right: Bytes) -> Bool { left.count == right.count && left.compare(right) == 0 }
+
+    @inlinable package static func < (left: Bytes, right: Bytes) -> Bool { left.compare(right) < 0 }
+
+    @usableFromInline package func hash(into hasher: inout Hasher) { withBuffer { hasher.combine(bytes: $0) } }
+}
+
+extension Bytes: ExpressibleByStringLiteral, CustomStringConvertible {
+    @inlinable
+    package init(stringLiteral text: StaticString) {
+        self.init(owner: nil, start: text.utf8Start, count: text.utf8CodeUnitCount)
+    }
+
+    @usableFromInline package var description: String { string }
+}

@@ -1,0 +1,104 @@
+extension JSONScanner {
+    mutating func scanString() throws(JSONFault) {
+        position += 1
+        while true {
+            position = input.endOfPlainText(from: position)
+            switch try current() {
+            case "\"":
+                position += 1
+                return
+            case "\\": try scanEscape()
+            case 0..<0x20: throw JSONFault(.controlCharacter, at: position)
+            default: try scanMultibyteCharacter()
+            }
+        }
+    }
+
+    private mutating func scanEscape() throws(JSONFault) {
+        let start = position
+        position += 1
+        let letter = try current()
+        position += 1
+        switch letter {
+        case "\"", "\\", "b", "f", "n", "r", "t": return
+        case "/": replace(from: start, with: "/")
+        case "u":
+            let scalar = try scanEscapedScalar()
+            var canonical: [UInt8] = []
+            for byte in scalar.utf8 { canonical.append(escaping: byte) }
+            if !canonical.elementsEqual(input[start..<position]) { replace(from: start, with: Bytes(canonical)) }
+        default: throw JSONFault(.badEscape, at: start)
+        }
+    }
+
+    private mutating func scanEscapedScalar() throws(JSONFault) -> Unicode.Scalar {
+        var code = try scanCodeUnit()
+        let afterFirst = position
+        if (0xD800..<0xDC00).contains(code), try current() == "\\" {
+            position += 1
+            let isUnit = try current() == "u"
+            position += 1
+            if isUnit, case let low = try scanCodeUnit(), (0xDC00..<0xE000).contains(low) {
+                code = 0x10000 + (code - 0xD800) << 10 + (low - 0xDC00)
+            } else {
+                position = afterFirst
+            }
+        }
+        if let scalar = Unicode.Scalar(code) { return scalar }
+        repairs.halfSurrogates += 1
+        return "\u{FFFD}"
+    }
+
+    private mutating func scanCodeUnit() throws(JSONFault) -> UInt32 {
+        var code: UInt32 = 0
+        for _ in 0..<4 {
+            guard let digit = try current().hexadecimalValue else { throw JSONFault(.badEscape, at: position) }
+            code = code << 4 | UInt32(digit)
+            position += 1
+        }
+        return code
+    }
+
+    /// The narrower second bytes rule out overlong forms, surrogates and code points past U+10FFFF.
+    private mutating func scanMultibyteCharacter() throws(JSONFault) {
+        let start = position
+        let lead = input[start]
+        guard (0xC2...0xF4).contains(lead) else { throw JSONFault(.notUTF8, at: start) }
+        var allowed: ClosedRange<UInt8> =
+            switch lead {
+            case 0xE0: 0xA0...0xBF
+            case 0xED: 0x80...0x9F
+            case 0xF0: 0x90...0xBF
+            case 0xF4: 0x80...0x8F
+            default: 0x80...0xBF
+            }
+        for _ in 1..<(~lead).leadingZeroBitCount {
+            position += 1
+            guard allowed.contains(try current()) else { throw JSONFault(.notUTF8, at: start) }
+            allowed = 0x80...0xBF
+        }
+        position += 1
+    }
+}
+
+extension Bytes {
+    /// The offset of the first quote, backslash, control or non-ASCII byte from `start` on, eight bytes at a time.
+    @inline(__always)
+    func endOfPlainText(from start: Int) -> Int {
+        withBuffer { buffer in
+            let ones: UInt64 = 0x0101_0101_0101_0101
+            var offset = start
+            while offset &+ 8 <= buffer.count {
+                let word = UInt64(littleEndian: buffer.loadUnaligned(fromByteOffset: offset, as: UInt64.self))
+                let special = ((word ^ (ones &* 0x22)) &- ones) | ((word ^ (ones &* 0x5C)) &- ones)
+                let found = (special | (word &- ones &* 0x20) | word) & (ones &* 0x80)
+                if found != 0 { return offset &+ found.trailingZeroBitCount >> 3 }
+                offset &+= 8
+            }
+            while offset < buffer.count, buffer[offset] &- 0x20 < 0x60, buffer[offset] != "\"", buffer[offset] != "\\" {
+                offset &+= 1
+            }
+            return offset
+        }
+    }
+}

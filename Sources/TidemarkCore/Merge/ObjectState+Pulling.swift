@@ -1,0 +1,64 @@
+/// A write that a merge discarded although its overwriter had not seen it.
+package struct LostWrite: Equatable, Sendable {
+    package enum Kind: String, Sendable {
+        /// Another value won.
+        case overwritten
+        /// The object was deleted.
+        case deleted
+    }
+
+    package let kind: Kind
+    package let kept: Cell
+    package let discarded: Cell
+}
+
+extension ObjectState {
+    /// Merges the hub's state of this object, as `merged(with:)` does, and also settles which cells are still pending
+    /// and reports what was lost.
+    package mutating func pull(_ incoming: ObjectState) -> [LostWrite] {
+        guard hasPendingCells else {
+            self = merged(with: incoming)
+            return []
+        }
+        let before = self
+        var lost: [LostWrite] = []
+        self = merged(with: incoming) { mine, theirs in
+            guard let pending = mine.pending else { return theirs.beats(mine) ? theirs : mine }
+            let mineWins = mine.beats(theirs)
+            guard theirs.stamp > pending.replacedStamp else { return mineWins ? mine : theirs }
+            let (kept, discarded) = mineWins ? (mine, theirs) : (theirs, mine)
+            // A value that was only stamped anew, or nulled by a delete rule, is nobody's edit.
+            let isEdit = discarded.value.fingerprint != pending.replacedValue && discarded.stamp > pending.replacedStamp
+            if isEdit, kept.value != discarded.value {
+                lost.append(LostWrite(kind: .overwritten, kept: kept, discarded: discarded))
+            }
+            guard mineWins else { return theirs }
+            return Cell(name: mine.name, value: mine.value, stamp: mine.stamp, pending: .init(replacing: theirs))
+        }
+        lost += lossesToExistence(before: before, incoming: incoming)
+        let floor = floor ?? .lowest
+        return lost.filter { $0.discarded.stamp > floor }
+    }
+
+    /// Where an edit meets a delete, whichever of the two is pending here.
+    private func lossesToExistence(before: ObjectState, incoming: ObjectState) -> [LostWrite] {
+        let pendingDelete = [CellName.deleted, CellName.floor].lazy.compactMap { before[$0] }.first {
+            $0.pending != nil
+        }
+        if existence == .live {
+            guard before.existence != .live, let pendingDelete, let created = self[CellName.created] else { return [] }
+            return [LostWrite(kind: .overwritten, kept: created, discarded: pendingDelete)]
+        }
+        guard let delete = self[CellName.deleted] ?? self[CellName.floor] else { return [] }
+        let edits = cells.filter { cell in
+            guard !cell.isMark else { return false }
+            let old = before[cell.name]
+            if let old, old.isSameWrite(as: cell) {
+                guard before.existence == .live, let pending = old.pending else { return false }
+                return old.stamp > pending.replacedStamp && old.value.fingerprint != pending.replacedValue
+            }
+            return pendingDelete != nil && old?.stamp != cell.stamp && old?.value != cell.value
+        }
+        return edits.map { LostWrite(kind: .deleted, kept: delete, discarded: $0) }
+    }
+}

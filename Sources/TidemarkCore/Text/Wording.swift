@@ -1,0 +1,72 @@
+extension String {
+    /// The text with control and direction-changing characters escaped, so that it stays text in a terminal or a log.
+    package func printable(keepingLines: Bool = false) -> String {
+        var result = ""
+        for scalar in unicodeScalars {
+            switch scalar.value {
+            case 0x0A where keepingLines: result.unicodeScalars.append(scalar)
+            case 0..<0x20, 0x7F...0x9F, 0x2028...0x202E, 0x2066...0x2069: result += scalar.escaped(asASCII: true)
+            default: result.unicodeScalars.append(scalar)
+            }
+        }
+        return result
+    }
+
+    /// A user's text for a message: printable and of bounded length.
+    package var excerpt: String {
+        let head = String(String.UnicodeScalarView(unicodeScalars.prefix(80)))
+        return head.printable() + (head.utf8.count < utf8.count ? "…" : "")
+    }
+
+    package var quoted: String { "'\(excerpt)'" }
+
+    /// " Did you mean 'x'?" for the candidate that this looks like a misspelling of, else nothing.
+    package func suggestion(among candidates: some Sequence<String>) -> String {
+        let typed = Array(lowercased().utf8.prefix(64))
+        let ranked = candidates.map { (editDistance(typed, Array($0.lowercased().utf8.prefix(64))), $0) }.sorted(by: <)
+        let match =
+            ranked.first { $0.0 <= Swift.max(1, (typed.count + 1) / 3) }
+            ?? ranked.first { typed.count > 3 && $0.1.lowercased().utf8.starts(with: typed) }
+        return match.map { " Did you mean \($0.1.quoted)?" } ?? ""
+    }
+
+    /// The text without spaces, tabs and line ends around it.
+    package var trimmed: String {
+        String(drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+    }
+}
+
+/// Insertions, deletions, replacements and swaps of neighbours each count one.
+private func editDistance(_ left: [UInt8], _ right: [UInt8]) -> Int {
+    var rows = [Array(0...right.count)]
+    for (row, byte) in left.enumerated() {
+        var next = [row + 1]
+        for (column, other) in right.enumerated() {
+            var cost = min(rows[row][column + 1] + 1, next[column] + 1, rows[row][column] + (byte == other ? 0 : 1))
+            if row > 0, column > 0, byte == right[column - 1], left[row - 1] == other {
+                cost = min(cost, rows[row - 1][column - 1] + 1)
+            }
+            next.append(cost)
+        }
+        rows.append(next)
+    }
+    return rows[left.count][right.count]
+}
+
+extension Bytes {
+    package var quoted: String { slice(0..<Swift.min(count, 400)).string.quoted }
+}
+
+extension Int {
+    /// The number with commas between thousands.
+    package var grouped: String {
+        let digits = Array(String(magnitude))
+        let groups = digits.indices.map { ($0 > 0 && (digits.count - $0) % 3 == 0 ? "," : "") + String(digits[$0]) }
+        return (self < 0 ? "-" : "") + groups.joined()
+    }
+
+    /// "1 object" or "1,200 objects".
+    package func counting(_ noun: String, plural: String? = nil) -> String {
+        "\(grouped) \(self == 1 ? noun : plural ?? noun + "s")"
+    }
+}

@@ -1,0 +1,33 @@
+/// What went wrong, in a message that names the place, the cause and the remedy.
+public struct TidemarkError: Error, Sendable, CustomStringConvertible {
+    /// The kind of failure. Later versions may add kinds.
+    public struct Code: Hashable, Sendable {
+        private let name: String
+
+        /// Input was malformed, ambiguous or past a limit. Nothing was written.
+        public static let invalidData: Code = Code(name: "invalidData")
+        /// An object or file does not exist.
+        public static let notFound: Code = Code(name: "notFound")
+        /// A call, flag or setting is wrong.
+        public static let usage: Code = Code(name: "usage")
+        /// The hub cannot be reached, or refuses.
+        public static let hub: Code = Code(name: "hub")
+        /// The store cannot be opened, read or written.
+        public static let store: Code = Code(name: "store")
+        /// There is no room on the disk. Nothing was written.
+        public static let diskFull: Code = Code(name: "diskFull")
+    }
+
+    /// The kind of failure.
+    public let code: Code
+    /// One or more lines for a person to read.
+    public let message: String
+
+    package init(_ code: Code, _ message: String) {
+        self.code = code
+        self.message = message
+    }
+
+    /// The message.
+    public var description: String { message }
+}

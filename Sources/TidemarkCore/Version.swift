@@ -1,0 +1,1 @@
+package let productVersion: String = "0.1.0"

@@ -1,0 +1,86 @@
+import TidemarkCore
+import TidemarkOS
+import TidemarkProtocol
+
+/// The hub's side of the protocol, apart from HTTP. It knows no model and remembers no replica.
+package struct Hub: Sendable {
+    package let storage: any HubStorage
+    private let surroundings: Surroundings
+
+    package init(storage: any HubStorage, surroundings: Surroundings = .system) {
+        self.storage = storage
+        self.surroundings = surroundings
+    }
+
+    /// Answers at once. Holding a `wait` until there is news is the server's job.
+    package func answer(_ request: HubRequest, space: String) throws -> HubReply {
+        switch request.operation {
+        case .push:
+            let push = try Push(request)
+            return try storage.write(space: space) { space in
+                try reply(to: request, in: space) {
+                    try push.apply(to: space, token: surroundings.random(), reply: &$0)
+                }
+            }
+        case .pull:
+            return try storage.read(space: space) { space in
+                try reply(to: request, in: space) { try pull(request, space, &$0) }
+            }
+        case .digest:
+            return try storage.read(space: space) { space in
+                try reply(to: request, in: space) { try digest(request, space, &$0) }
+            }
+        case .wait:
+            return try storage.read(space: space) { space in try reply(to: request, in: space) { _ in } }
+        }
+    }
+
+    /// Runs `work` only if the replica's place is part of this hub's history.
+    private func reply(
+        to request: HubRequest, in space: any SpaceReader, work: (inout HubReply) throws -> Void
+    ) throws -> HubReply {
+        var reply = HubReply(time: surroundings.now(), head: space.head)
+        let known = try request.places.first { try space.token(at: $0.position) == $0.token }
+        if known == request.places.first {
+            try work(&reply)
+        } else {
+            reply.knownPosition = known?.position ?? 0
+        }
+        return reply
+    }
+
+    private func pull(_ request: HubRequest, _ space: any SpaceReader, _ reply: inout HubReply) throws {
+        var reached = max(request.cursor, min(request.until ?? .max, space.head.position))
+        var page: [UInt8] = []
+        if reached > request.cursor {
+            try space.scan(request.cursor + 1...reached) { version in
+                guard page.isEmpty || page.count + version.state.count <= request.pageBytes else {
+                    reached = version.position - 1
+                    return false
+                }
+                page.append(object: version.key, encodedState: version.state)
+                return true
+            }
+        }
+        reply.objects = Bytes(page)
+        reply.through = try space.token(at: reached).map { Place(position: reached, token: $0) }
+    }
+
+    private func digest(_ request: HubRequest, _ space: any SpaceReader, _ reply: inout HubReply) throws {
+        let selection = try RangeSelection(request.ranges, splitDigits: request.splitDigits ?? 0)
+        var objects: [UInt8] = []
+        try space.scan(0...space.head.position) { version in
+            guard !version.isDisplaced, let part = selection.part(holding: version.key) else { return true }
+            if request.splitDigits != nil {
+                reply.digests[part, default: RangeDigest()].add(version.key, encodedState: version.state)
+            } else {
+                guard objects.isEmpty || objects.count + version.state.count <= 2 * Wire.pageBytes else {
+                    throw Wire.Fault.tooLarge
+                }
+                objects.append(object: version.key, encodedState: version.state)
+            }
+            return true
+        }
+        reply.objects = Bytes(objects)
+    }
+}

@@ -1,0 +1,41 @@
+import TidemarkCore
+import TidemarkOS
+import TidemarkProtocol
+
+/// What a token allows.
+package struct Grant: Equatable, Sendable {
+    package enum Role: String, Sendable {
+        case readWrite = "read-write"
+        case readOnly = "read-only"
+    }
+
+    package let name: String
+    package let space: String
+    package let role: Role
+    package let created: Instant
+}
+
+extension HubStorage {
+    /// Makes a token and returns it. Only its hash is kept.
+    package func issueToken(named name: String, space: String, role: Grant.Role) throws -> String {
+        guard (1...128).contains(name.utf8.count), name.printable() == name else {
+            throw TidemarkError(.usage, "A token's name has 1 to 128 bytes and no control characters. Choose another.")
+        }
+        guard Wire.isValidSpaceName(space) else {
+            throw TidemarkError(.usage, "\(space.quoted): \(Wire.spaceNameRule)")
+        }
+        let system = Surroundings.system
+        let token = "tm_" + (0..<4).map { _ in system.random().hexadecimal }.joined()
+        let grant = Grant(name: name, space: space, role: role, created: system.now().wholeSeconds)
+        guard try addToken(grant, hash: Self.hash(of: token)) else {
+            throw TidemarkError(
+                .invalidData, "There is a token named \(name.quoted). Revoke it first, or choose another name.")
+        }
+        return token
+    }
+
+    func grant(for token: String) throws -> Grant? { try grant(forHash: Self.hash(of: token)) }
+
+    /// A token is 256 random bits, so a fast hash without salt is enough.
+    private static func hash(of token: String) -> Bytes { Bytes(blake2b(Array(token.utf8), length: 32)) }
+}

@@ -1,0 +1,32 @@
+import FoundationEssentials
+import Tidemark
+
+extension Context {
+    /// Passes the saved, visible objects of these entities, or of all, to `write` in pieces: one object a line, sorted
+    /// by entity and id. Equal stores give equal bytes, and an import reads them back.
+    public func exportJSON(entities: [String] = [], to write: (Data) throws -> Void) throws {
+        try exportLines(entities: entities) { try write(Data($0)) }
+    }
+
+    package func exportLines(entities: [String], to write: (Bytes) throws -> Void) throws {
+        let pieceBytes = 1 << 16
+        var piece: [UInt8] = []
+        try store.read { snapshot in
+            let wanted = Set(entities.map { Bytes($0) })
+            for (entity, _) in try snapshot.counts() where wanted.isEmpty || wanted.contains(entity) {
+                let name = entity.jsonString
+                try snapshot.scanValues(of: entity) { id, values in
+                    piece.append(UInt8(ascii: "{"))
+                    piece.append(jsonMember: "entity", value: name)
+                    piece.append(jsonMember: "id", value: id.jsonString)
+                    piece.append(jsonMember: "values", value: values)
+                    piece.append(bytes: "}\n")
+                    guard piece.count >= pieceBytes else { return }
+                    try write(Bytes(piece))
+                    piece.removeAll(keepingCapacity: true)
+                }
+            }
+        }
+        if !piece.isEmpty { try write(Bytes(piece)) }
+    }
+}

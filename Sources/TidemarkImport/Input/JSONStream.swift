@@ -1,0 +1,161 @@
+import Tidemark
+
+/// Reads JSON of any size through a window, one token or one bounded value at a time.
+package final class JSONStream {
+    package let source: ByteSource
+    /// What was replaced in the values read so far.
+    package var repairs: JSONScanner.Repairs = JSONScanner.Repairs()
+
+    private let windowBytes: Int
+    private var window: Bytes = ""
+    private var windowStart: Int = 0
+    /// The offset in the source of the next byte.
+    package var offset: Int = 0
+    /// Lines are counted only for messages, on from the last place asked about.
+    private var counted: (offset: Int, line: Int) = (0, 1)
+
+    package init(_ source: ByteSource, windowBytes: Int = 1 << 20) throws {
+        self.source = source
+        self.windowBytes = windowBytes
+        if try source.read(3, at: 0).elementsEqual([0xEF, 0xBB, 0xBF]) { offset = 3 }
+    }
+
+    /// Moves to the next token and returns its first byte, or nil at the end.
+    package func peek() throws -> UInt8? {
+        while true {
+            var scanner = try scanner()
+            let start = offset
+            do {
+                let byte = try scanner.peek()
+                offset = windowStart + scanner.position
+                return byte
+            } catch {
+                offset = windowStart + scanner.position
+                try widen(after: error, isStuck: offset == start)
+            }
+        }
+    }
+
+    /// Takes the next token if it is this character.
+    package func take(_ character: Unicode.Scalar) throws -> Bool {
+        guard let byte = try peek(), byte == character else { return false }
+        offset += 1
+        return true
+    }
+
+    package func value() throws -> Bytes { try read { scanner throws(JSONFault) in try scanner.value() } }
+    package func fields(insideWrappers wrappers: Int = 0) throws -> [Field] {
+        try read { scanner throws(JSONFault) in try scanner.fields(insideWrappers: wrappers) }
+    }
+
+    /// Calls `element` with the stream at each element of the array that comes next. It must read that element.
+    package func eachElement(_ element: () throws -> Void) throws {
+        try eachItem(opener: "[", closer: "]", element)
+    }
+
+    /// Calls `member` with the stream at each value of the object that comes next. It must read that value.
+    package func eachMember(_ member: (_ name: Bytes) throws -> Void) throws {
+        try eachItem(opener: "{", closer: "}") {
+            guard try peek() == UInt8(ascii: "\"") else { throw try unexpected("a property name in double quotes") }
+            let name = try value().unquoted.detached()
+            guard try take(":") else { throw try unexpected("':'") }
+            try member(name)
+        }
+    }
+
+    /// Passes a value, which may be larger than a record.
+    package func skipValue(depth: Int = 0) throws {
+        // A wrapper adds a few levels to those of the records inside it.
+        guard depth <= 2 * Limits.nestingLevels else { throw JSONFault(.tooDeep, at: offset) }
+        let byte = try peek()
+        var scanner = try scanner()
+        if (try? scanner.value()) != nil {
+            offset = windowStart + scanner.position
+        } else if byte == UInt8(ascii: "[") {
+            try eachElement { try skipValue(depth: depth + 1) }
+        } else if byte == UInt8(ascii: "{") {
+            try eachMember { _ in try skipValue(depth: depth + 1) }
+        } else {
+            _ = try value()
+        }
+    }
+
+    package func unexpected(_ wanted: String) throws -> JSONFault {
+        JSONFault(try peek().map { .expected(wanted, found: $0) } ?? .truncated, at: offset)
+    }
+
+    package func message(for fault: JSONFault) throws -> String {
+        "\(try place(of: fault.offset)): \(fault.explanation)"
+    }
+
+    var repairNotices: [String] {
+        [
+            (repairs.nonFiniteNumbers, "NaN or Infinity", "null"),
+            (repairs.halfSurrogates, "half a surrogate pair", "U+FFFD"),
+        ]
+        .filter { $0.0 > 0 }
+        .map { "\(source.name.printable()): \($0.1) became \($0.2), \($0.0.counting("time"))." }
+    }
+
+    /// The file's name and the line at `offset`, for a message.
+    package func place(of target: Int) throws -> String {
+        // The end of a file that ends in a line break belongs to its last line.
+        let target = min(target, max(source.size - 1, 0))
+        if target < counted.offset { counted = (0, 1) }
+        while counted.offset < target {
+            let chunk = try source.read(min(1 << 20, target - counted.offset), at: counted.offset)
+            counted = (counted.offset + chunk.count, counted.line + chunk.line(at: chunk.count) - 1)
+        }
+        return "\(source.name.printable()): line \(counted.line)"
+    }
+
+    private func eachItem(opener: Unicode.Scalar, closer: Unicode.Scalar, _ item: () throws -> Void) throws {
+        guard try take(opener) else { throw try unexpected("'\(opener)'") }
+        while try !take(closer) {
+            try item()
+            if try take(closer) { return }
+            guard try take(",") else { throw try unexpected("',' or '\(closer)'") }
+        }
+    }
+
+    private var windowIsLast: Bool { windowStart + window.count >= source.size }
+
+    private func scanner() throws -> JSONScanner {
+        if !(windowStart...windowStart + window.count).contains(offset) { try load(windowBytes) }
+        return JSONScanner(window, at: offset - windowStart, isFinal: windowIsLast)
+    }
+
+    private func read<Result>(_ scan: (inout JSONScanner) throws(JSONFault) -> Result) throws -> Result {
+        _ = try peek()
+        while true {
+            var scanner = try scanner()
+            do throws(JSONFault) {
+                let result = try scan(&scanner)
+                guard windowStart + scanner.position - offset <= Limits.recordBytes else {
+                    throw JSONFault(.tooLarge, at: offset - windowStart)
+                }
+                offset = windowStart + scanner.position
+                repairs.nonFiniteNumbers += scanner.repairs.nonFiniteNumbers
+                repairs.halfSurrogates += scanner.repairs.halfSurrogates
+                return result
+            } catch {
+                try widen(after: error, isStuck: true)
+            }
+        }
+    }
+
+    /// Moves the window to the current offset if it only cut a token short, growing it if that token began it.
+    private func widen(after fault: JSONFault, isStuck: Bool) throws {
+        guard fault.cause == .truncated, !windowIsLast else {
+            throw JSONFault(fault.cause, at: windowStart + fault.offset)
+        }
+        let unread = windowStart + window.count - offset
+        guard unread <= Limits.recordBytes else { throw JSONFault(.tooLarge, at: offset) }
+        try load(max(windowBytes, min(isStuck ? 4 * unread : unread + 1, Limits.recordBytes + 1)))
+    }
+
+    private func load(_ count: Int) throws {
+        window = try source.read(count, at: offset)
+        windowStart = offset
+    }
+}

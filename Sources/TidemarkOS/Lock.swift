@@ -1,0 +1,41 @@
+import Glibc
+import TidemarkCore
+
+/// A pthread mutex, because Thread Sanitizer reports false races on `Synchronization.Mutex`. It is `Sendable` because
+/// its only state is the mutex.
+package final class Lock: @unchecked Sendable {
+    fileprivate let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
+
+    package init(recursive: Bool = false) {
+        var attributes = pthread_mutexattr_t()
+        pthread_mutexattr_init(&attributes)
+        pthread_mutexattr_settype(&attributes, Int32(recursive ? PTHREAD_MUTEX_RECURSIVE : PTHREAD_MUTEX_NORMAL))
+        pthread_mutex_init(mutex, &attributes)
+        pthread_mutexattr_destroy(&attributes)
+    }
+
+    deinit {
+        pthread_mutex_destroy(mutex)
+        mutex.deallocate()
+    }
+
+    package func holding<Result, Failure>(_ body: () throws(Failure) -> Result) throws(Failure) -> Result {
+        pthread_mutex_lock(mutex)
+        defer { pthread_mutex_unlock(mutex) }
+        return try body()
+    }
+}
+
+/// A value that threads share. It is `Sendable` because the value is reached only while the lock is held.
+package final class Locked<Value>: @unchecked Sendable {
+    private let lock: Lock = Lock()
+    private var value: Value
+
+    package init(_ value: Value) { self.value = value }
+
+    package func with<Result, Failure>(_ body: (inout Value) throws(Failure) -> Result) throws(Failure) -> Result {
+        try lock.holding { () throws(Failure) in try body(&value) }
+    }
+
+    package var current: Value { with { $0 } }
+}

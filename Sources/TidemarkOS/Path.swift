@@ -1,0 +1,68 @@
+import Glibc
+
+package enum Path {
+    package static func folder(of path: String) -> String {
+        guard let slash = path.utf8.lastIndex(of: UInt8(ascii: "/")) else { return "." }
+        return slash == path.startIndex ? "/" : String(path[..<slash])
+    }
+
+    package static func name(of path: String) -> String {
+        path.utf8.split(separator: UInt8(ascii: "/")).last.flatMap(String.init) ?? path
+    }
+
+    package static func status(of path: String) -> stat? {
+        var status = stat()
+        return stat(path, &status) == 0 ? status : nil
+    }
+
+    package static func exists(_ path: String) -> Bool { status(of: path) != nil }
+
+    package static func isWritable(_ path: String) -> Bool { access(path, W_OK) == 0 }
+
+    /// Whether the path is known not to exist, as opposed to lying in a folder that this user cannot enter.
+    package static func isMissing(_ path: String) -> Bool { access(path, F_OK) != 0 && errno != EACCES }
+
+    /// The absolute path without links, or the path itself if it does not exist.
+    package static func resolved(_ path: String) -> String {
+        guard let resolved = realpath(path, nil) else { return path }
+        defer { free(resolved) }
+        return String(cString: resolved)
+    }
+
+    /// Creates the folder and those above it, as `mkdir -p` does.
+    package static func createFolder(_ path: String) throws(SystemError) {
+        guard isMissing(path), folder(of: path) != path else { return }
+        try createFolder(folder(of: path))
+        if mkdir(path, 0o770) == 0 {
+            try giveToFolderOwner(path)
+        } else if errno != EEXIST {
+            throw SystemError()
+        }
+    }
+
+    /// Creates an empty file unless one is there, and returns whether it did.
+    @discardableResult
+    package static func createFile(_ path: String) throws(SystemError) -> Bool {
+        do {
+            _ = try File(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)
+        } catch {
+            if error.number == EEXIST { return false }
+            throw error
+        }
+        try giveToFolderOwner(path)
+        return true
+    }
+
+    /// What root creates takes its folder's owner, so that `sudo tidemark import` never locks the service out.
+    package static func giveToFolderOwner(_ path: String) throws(SystemError) {
+        guard geteuid() == 0, let folder = status(of: folder(of: path)) else { return }
+        // A file system without owners, or a user namespace that does not map this one, has nobody to lock out.
+        if lchown(path, folder.st_uid, folder.st_gid) != 0, ![EPERM, EINVAL, EOPNOTSUPP].contains(errno) {
+            throw SystemError()
+        }
+    }
+
+    package static func remove(_ path: String) throws(SystemError) {
+        if unlink(path) != 0, errno != ENOENT { throw SystemError() }
+    }
+}

@@ -1,0 +1,81 @@
+import TidemarkCore
+
+/// What a replica asks of its hub.
+package struct HubRequest: Sendable {
+    package enum Operation: String, CaseIterable, Sendable {
+        case pull, push, wait, digest
+    }
+
+    /// What a replica says about itself, for those who watch the fleet. Nothing depends on it.
+    package struct Report: Equatable, Sendable {
+        package let time: Instant
+        package let conflicts: Int
+
+        package init(time: Instant, conflicts: Int) {
+            self.time = time
+            self.conflicts = conflicts
+        }
+    }
+
+    package let operation: Operation
+    /// The replica has everything up to this position.
+    package var cursor: Int
+    /// Its highest place first, then earlier ones.
+    package var places: [Place]
+    package var report: Report?
+
+    /// Pull: the last position wanted, and the page's budget.
+    package var until: Int?
+    package var pageBytes: Int = Wire.pageBytes
+    /// Push: the objects, sorted by key, and whether to merge even those that changed past the cursor.
+    package var objects: Bytes = ""
+    package var isForced: Bool = false
+    /// Wait: for how long.
+    package var waitSeconds: Int = 0
+    /// Digest: the ranges, and how many more digits to divide them by; or nil to fetch their objects.
+    package var ranges: [String] = []
+    package var splitDigits: Int?
+
+    package init(_ operation: Operation, cursor: Int, places: [Place]) {
+        self.operation = operation
+        self.cursor = cursor
+        self.places = places
+    }
+
+    package func path(space: String) -> String { "/v\(Wire.version)/spaces/\(space)/\(operation.rawValue)" }
+
+    package func encoded() throws(Wire.Fault) -> Bytes {
+        var members: [(String, JSONValue)] = [
+            ("cursor", JSONValue(cursor)), ("places", JSONValue(places.map { JSONValue($0) })),
+        ]
+        if let report {
+            members += [("time", JSONValue(report.time.microseconds)), ("conflicts", JSONValue(report.conflicts))]
+        }
+        switch operation {
+        case .pull: members += [("until", JSONValue(orNull: until)), ("bytes", JSONValue(pageBytes))]
+        case .push: members += [("force", JSONValue(isForced))]
+        case .wait: members += [("seconds", JSONValue(waitSeconds))]
+        case .digest:
+            members += [("ranges", JSONValue(ranges.map { JSONValue($0) })), ("split", JSONValue(orNull: splitDigits))]
+        }
+        return try Wire.pack(header: JSONValue(members: members), objects: objects)
+    }
+
+    package init(_ operation: Operation, decoding body: Bytes) throws(Wire.Fault) {
+        let (header, objects) = try Wire.unpack(body)
+        self.init(
+            operation, cursor: try header.required("cursor", \.natural), places: try header.list("places", \.place))
+        guard places.count <= 64 else { throw .malformed("there are more than 64 places") }
+        guard cursor <= places.first?.position ?? 0 else { throw .malformed("the cursor lies past the first place") }
+        if let time = try header.optional("time", \.instant) {
+            report = Report(time: time, conflicts: try header.optional("conflicts", \.natural) ?? 0)
+        }
+        self.objects = objects
+        until = try header.optional("until", \.natural)
+        pageBytes = min(try header.optional("bytes", \.natural) ?? .max, Wire.pageBytes)
+        isForced = try header.optional("force", \.boolean) ?? false
+        waitSeconds = min(try header.optional("seconds", \.natural) ?? 0, Wire.mostWaitSeconds)
+        ranges = try header.list("ranges", \.string)
+        splitDigits = try header.optional("split", \.natural)
+    }
+}

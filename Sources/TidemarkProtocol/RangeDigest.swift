@@ -1,0 +1,67 @@
+import CSodium
+import TidemarkCore
+
+/// The objects of one range, summed so that their order does not matter.
+///
+/// A range is a prefix of the hexadecimal hash of an object's key, which spreads any ids evenly and needs no common
+/// sort order between a store's tables and a hub's.
+package struct RangeDigest: Equatable, Sendable {
+    package private(set) var count: Int = 0
+    private var sum: UInt128 = 0
+
+    package init() {}
+
+    package mutating func add(_ key: ObjectKey, encodedState: Bytes) {
+        var object: [UInt8] = []
+        object.append(object: key, encodedState: encodedState)
+        sum &+= blake2b(object, length: 16).reduce(0) { $0 << 8 | UInt128($1) }
+        count += 1
+    }
+
+    func json(range: String) -> JSONValue { [JSONValue(range), JSONValue(count), JSONValue(String(sum, radix: 16))] }
+
+    static func entry(_ json: JSONValue) -> (String, RangeDigest)? {
+        guard let parts = json.elements, parts.count == 3, let range = parts[0].string, let count = parts[1].natural,
+            let sum = parts[2].string.flatMap({ UInt128($0, radix: 16) })
+        else { return nil }
+        var digest = RangeDigest()
+        (digest.count, digest.sum) = (count, sum)
+        return (range, digest)
+    }
+}
+
+/// Some ranges of equal length, each divided by more digits.
+package struct RangeSelection {
+    package static let mostDigits: Int = 16
+    /// Bounds a reply's header.
+    package static let mostParts: Int = 8192
+
+    private let ranges: Set<String>
+    private let digits: Int
+    private let splitDigits: Int
+
+    package init(_ ranges: [String], splitDigits: Int) throws(Wire.Fault) {
+        self.ranges = Set(ranges)
+        self.splitDigits = splitDigits
+        digits = ranges.first?.utf8.count ?? 0
+        guard splitDigits <= 3, digits + splitDigits <= Self.mostDigits,
+            ranges.count << (4 * splitDigits) <= Self.mostParts,
+            Set(ranges.map(\.utf8.count)).count == 1
+        else { throw .malformed("the ranges are missing, differ in length, or make too many parts") }
+    }
+
+    /// The part that holds this key, if a selected range does.
+    package func part(holding key: ObjectKey) -> String? {
+        if digits + splitDigits == 0 { return "" }
+        var input: [UInt8] = []
+        input.append(object: key, encodedState: "")
+        let hash = blake2b(input, length: 16).prefix((digits + splitDigits + 1) / 2).hexadecimal
+        return ranges.contains(String(hash.prefix(digits))) ? String(hash.prefix(digits + splitDigits)) : nil
+    }
+}
+
+package func blake2b(_ input: [UInt8], length: Int) -> [UInt8] {
+    var digest = [UInt8](repeating: 0, count: length)
+    crypto_generichash(&digest, length, input, UInt64(input.count), nil, 0)
+    return digest
+}

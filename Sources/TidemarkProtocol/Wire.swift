@@ -1,0 +1,75 @@
+import CZstd
+import TidemarkCore
+
+/// The envelope of every request and reply. `docs/protocol.md` is the specification.
+package enum Wire {
+    package static let version: UInt8 = 1
+    package static let mediaType: String = "application/vnd.tidemark"
+    /// The most that a body may have, as sent and once inflated.
+    package static let bodyBytes: Int = 64 << 20
+    /// The most that one object may have. A page that passes its budget by one object then still fits a body.
+    package static let objectBytes: Int = 48 << 20
+    package static let pageBytes: Int = 4 << 20
+    package static let mostPushedObjects: Int = 50_000
+    package static let mostWaitSeconds: Int = 45
+
+    private static let magic: Bytes = "TDMK"
+    private static let headerBytes: Int = 1 << 20
+
+    package enum Fault: Error, Equatable {
+        /// It does not even start as a message, as when a captive portal answers.
+        case foreign
+        case otherVersion(UInt8)
+        case tooLarge
+        case malformed(String)
+    }
+
+    package static func isValidSpaceName(_ name: String) -> Bool {
+        func isPlain(_ byte: UInt8) -> Bool { byte.isDigit || (byte | 0x20) &- 0x61 < 26 }
+        return name.utf8.count <= 64 && name.utf8.first.map(isPlain) == true
+            && name.utf8.allSatisfy { isPlain($0) || "._-".utf8.contains($0) }
+    }
+
+    package static let spaceNameRule: String =
+        "A space's name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit."
+
+    static func pack(header: JSONValue, objects: Bytes) throws(Fault) -> Bytes {
+        var plain = [UInt8](capacity: header.json.count + objects.count + 8)
+        plain.append(sized: header.json)
+        plain.append(bytes: objects)
+        guard let context = ZSTD_createCCtx() else { throw .tooLarge }
+        defer { ZSTD_freeCCtx(context) }
+        ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1)
+        let prefix = Array(magic) + [version]
+        return try Bytes(capacity: prefix.count + ZSTD_compressBound(plain.count)) { buffer throws(Fault) in
+            buffer.copyBytes(from: prefix)
+            let frame = UnsafeMutableRawBufferPointer(rebasing: buffer[prefix.count...])
+            let size = ZSTD_compress2(context, frame.baseAddress, frame.count, plain, plain.count)
+            guard ZSTD_isError(size) == 0 else { throw .malformed(String(cString: ZSTD_getErrorName(size))) }
+            return prefix.count + size
+        }
+    }
+
+    static func unpack(_ body: Bytes) throws(Fault) -> (header: Header, objects: Bytes) {
+        guard body.count > magic.count, body.starts(with: magic) else { throw .foreign }
+        guard body[magic.count] == version else { throw .otherVersion(body[magic.count]) }
+        var reader = ByteReader(try inflate(body.slice(from: magic.count + 1)))
+        guard let text = try? reader.sized(), text.count <= headerBytes, let fields = try? text.jsonFields() else {
+            throw .malformed("the header is no JSON object of at most 1 MiB")
+        }
+        return (Header(fields: fields), reader.bytes.slice(from: reader.offset))
+    }
+
+    /// A frame must state its size, so one that would inflate past the limit is refused before any work.
+    private static func inflate(_ frame: Bytes) throws(Fault) -> Bytes {
+        let stated = frame.withBuffer { ZSTD_getFrameContentSize($0.baseAddress, $0.count) }
+        // zstd's two greatest values stand for "unknown" and "error".
+        guard stated < .max - 1 else { throw .malformed("it is no zstd frame that states its content size") }
+        guard stated <= bodyBytes else { throw .tooLarge }
+        return try Bytes(capacity: Int(stated)) { buffer throws(Fault) in
+            let size = frame.withBuffer { ZSTD_decompress(buffer.baseAddress, buffer.count, $0.baseAddress, $0.count) }
+            guard ZSTD_isError(size) == 0 else { throw .malformed(String(cString: ZSTD_getErrorName(size))) }
+            return size
+        }
+    }
+}

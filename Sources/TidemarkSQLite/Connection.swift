@@ -1,0 +1,109 @@
+import CSQLite
+import Glibc
+import TidemarkCore
+import TidemarkOS
+
+/// One SQLite connection. A `Database` lends it to one thread at a time.
+package final class Connection {
+    /// How long to wait for a program other than Tidemark, whose own writers queue on the lock file without limit.
+    private static let busyMilliseconds: Int32 = 60_000
+    private static let mostCachedStatements: Int = 512
+
+    let handle: OpaquePointer
+    private let name: String
+    private var statements: [String: Statement] = [:]
+
+    /// Opens an existing file, or a new database in memory.
+    init(path: String?) throws(TidemarkError) {
+        name = path?.printable() ?? "the in-memory store"
+        var opened: OpaquePointer?
+        let result = sqlite3_open_v2(path ?? ":memory:", &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil)
+        guard let opened else { throw TidemarkError(.store, "\(name) cannot be opened: out of memory.") }
+        handle = opened
+        guard result == SQLITE_OK else { throw lastError() }
+        sqlite3_busy_timeout(handle, Self.busyMilliseconds)
+    }
+
+    deinit {
+        statements.removeAll()
+        sqlite3_close_v2(handle)
+    }
+
+    /// Spares every allocation a global mutex. It affects the whole process, so only the executable calls it, first.
+    package static func disableMemoryStatistics() {
+        tidemark_sqlite_disable_memory_statistics()
+    }
+
+    /// The prepared statement for `sql`, from the cache unless that one is running.
+    package subscript(sql: String) -> Statement {
+        get throws {
+            if let cached = statements[sql], !cached.isRunning { return cached }
+            if statements.count >= Self.mostCachedStatements { statements.removeAll() }
+            let statement = try Statement(sql, on: self)
+            statements[sql] = statement
+            return statement
+        }
+    }
+
+    /// Runs statements that take no values.
+    package func execute(_ sql: String) throws(TidemarkError) {
+        guard sqlite3_exec(handle, sql, nil, nil, nil) == SQLITE_OK else { throw lastError() }
+    }
+
+    /// The first column of the first row, or 0 if there is none.
+    package func integer(_ sql: String, _ values: [SQLValue] = []) throws -> Int {
+        try self[sql].first(values) { $0.integer(0) } ?? 0
+    }
+
+    package var lastRowID: Int { Int(sqlite3_last_insert_rowid(handle)) }
+
+    var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
+
+    func transaction<Result>(_ begin: String, _ body: () throws -> Result) throws -> Result {
+        try self[begin].run()
+        do {
+            let result = try body()
+            try self["COMMIT"].run()
+            return result
+        } catch {
+            // Some errors, a full disk among them, have rolled back already.
+            if isInTransaction { try execute("ROLLBACK") }
+            throw error
+        }
+    }
+
+    func setCheckpointsOnClose(_ enabled: Bool) {
+        tidemark_sqlite_checkpoint_on_close(handle, enabled ? 1 : 0)
+    }
+
+    /// The error for a file whose content makes no sense.
+    package func damaged(_ detail: String) -> TidemarkError {
+        TidemarkError(
+            .store, "\(name) is damaged (\(detail)). Restore it from a backup, or sync into a new file; keep this one.")
+    }
+
+    func lastError() -> TidemarkError {
+        let detail = String(cString: sqlite3_errmsg(handle)).printable()
+        let system = SystemError(sqlite3_system_errno(handle))
+        let code = sqlite3_errcode(handle) & 0xFF
+        let isSystemFailure = code == SQLITE_IOERR || code == SQLITE_CANTOPEN
+        if code == SQLITE_FULL || isSystemFailure && [ENOSPC, EDQUOT].contains(system.number) {
+            return TidemarkError(
+                .diskFull, "\(name): the disk is full. Nothing was lost; free some space and try again.")
+        }
+        switch code {
+        case SQLITE_CORRUPT:
+            return damaged(detail)
+        case SQLITE_NOTADB:
+            return TidemarkError(.store, "\(name) is not an SQLite database, and was left as it is. Name another file.")
+        case SQLITE_BUSY, SQLITE_LOCKED:
+            return TidemarkError(.store, "\(name) is locked by another program. End its transaction and try again.")
+        case SQLITE_READONLY, SQLITE_CANTOPEN, SQLITE_PERM:
+            return TidemarkError(.store, "\(name): \(detail). Check that this user may write the file and its folder.")
+        case SQLITE_IOERR:
+            return TidemarkError(.store, "\(name): \(detail) (\(system.reason)). Check the disk.")
+        default:
+            return TidemarkError(.store, "\(name): \(detail).")
+        }
+    }
+}

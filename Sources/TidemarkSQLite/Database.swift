@@ -1,0 +1,152 @@
+import TidemarkCore
+import TidemarkOS
+
+/// An SQLite database that threads and processes share.
+///
+/// - A write is alone, waits for its turn, and is on the disk when it returns.
+/// - A read sees one commit throughout. On disk it never waits for a write; in memory the two take turns.
+///
+/// It is `Sendable` because `writer` is used only under `writerLock`, and a reader by the one thread that took it.
+package final class Database: @unchecked Sendable {
+    private static let mostIdleReaders: Int = 4
+    private static let writerCacheKiB: Int = 65_536
+    private static let walLimitBytes: Int = 16 << 20
+
+    /// The file's path with links resolved, or nil in memory.
+    package let path: String?
+    /// Whether opening it made a new database.
+    package let wasCreated: Bool
+
+    private let configure: @Sendable (Connection) throws -> Void
+    private let lockFile: LockFile?
+    private let writerLock: Lock = Lock(recursive: true)
+    private var writer: Connection?
+    private let idleReaders: Locked<[Connection]?> = Locked([])
+    private let watcher: Locked<CommitWatcher?> = Locked(nil)
+
+    /// Opens the file at `path`, or a database in memory. `configure` runs on every connection.
+    package init(
+        path given: String?, format: DatabaseFormat, creating: Bool,
+        configure: @escaping @Sendable (Connection) throws -> Void = { _ in }
+    ) throws {
+        self.configure = configure
+        if let given { try Self.prepareFile(given, format: format, creating: creating) }
+        path = given.map(Path.resolved)
+        let connection = try Connection(path: path)
+        if let path {
+            // Closing a connection may write, which must not happen to somebody else's file.
+            connection.setCheckpointsOnClose(false)
+            let isBlank = try format.isBlank(connection, path: path)
+            if isBlank, !creating { throw Self.missing(path, format: format) }
+            connection.setCheckpointsOnClose(true)
+            let lockFile = try LockFile(database: path)
+            try connection.execute("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = \(Self.walLimitBytes)")
+            wasCreated =
+                try isBlank
+                && lockFile.holdingWriterRole {
+                    guard try format.isBlank(connection, path: path) else { return false }
+                    try connection.execute("PRAGMA journal_mode = WAL")
+                    try format.initialise(connection)
+                    return true
+                }
+            self.lockFile = lockFile
+        } else {
+            try connection.execute("PRAGMA temp_store = MEMORY")
+            try format.initialise(connection)
+            (lockFile, wasCreated) = (nil, true)
+        }
+        try connection.execute("PRAGMA cache_size = -\(Self.writerCacheKiB); PRAGMA secure_delete = ON")
+        try configure(connection)
+        writer = connection
+    }
+
+    deinit { close() }
+
+    package func read<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+        guard let path else {
+            return try withWriter { connection in
+                try connection.isInTransaction
+                    ? body(connection) : connection.transaction("BEGIN") { try body(connection) }
+            }
+        }
+        let idle = try idleReaders.with { idle in
+            guard idle != nil else { throw Self.closed }
+            return idle?.popLast()
+        }
+        let connection = try idle ?? Connection(path: path)
+        if idle == nil { try configure(connection) }
+        defer { idleReaders.with { if $0?.count ?? .max < Self.mostIdleReaders { $0?.append(connection) } } }
+        return try connection.transaction("BEGIN") { try body(connection) }
+    }
+
+    package func write<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+        try alone { connection in try connection.transaction("BEGIN IMMEDIATE") { try body(connection) } }
+    }
+
+    /// Lends the writing connection outside a transaction, for statements such as `VACUUM`.
+    package func alone<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+        try withWriter { connection in
+            guard !connection.isInTransaction else {
+                throw TidemarkError(.usage, "A write was started inside another use of the store. Finish that first.")
+            }
+            guard let lockFile else { return try body(connection) }
+            return try lockFile.holdingWriterRole { try body(connection) }
+        }
+    }
+
+    /// Wakes the processes that watch this database.
+    package func announceCommit() { lockFile?.announceCommit() }
+
+    /// From now on, calls `onCommit` after any process announces one. Only the first call has an effect.
+    package func watchCommits(_ onCommit: @escaping @Sendable () -> Void) {
+        guard let lockFile else { return }
+        watcher.with { if $0 == nil { $0 = CommitWatcher(lockFile, onCommit: onCommit) } }
+    }
+
+    /// Waits for a running write. Every later use throws.
+    package func close() {
+        watcher.with { $0 = nil }
+        idleReaders.with { $0 = nil }
+        writerLock.holding { writer = nil }
+    }
+
+    /// Closes before the process exits, which folds the write-ahead log into the file. It gives up on a write that
+    /// lasts, which then rolls back as after a crash.
+    package func closeSoon() {
+        Worker(name: "tidemark.close") { self.close() }.join(seconds: 0.5)
+    }
+
+    /// Removes a closed database with its side files.
+    package static func removeFiles(at path: String) throws(TidemarkError) {
+        do {
+            for suffix in ["-wal", "-shm", "-journal", LockFile.suffix, ""] { try Path.remove(path + suffix) }
+        } catch {
+            throw error.explained(.store, "\(path.printable()) cannot be removed", remedy: "Check the folder's mode.")
+        }
+    }
+
+    private func withWriter<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+        try writerLock.holding {
+            guard let writer else { throw Self.closed }
+            return try body(writer)
+        }
+    }
+
+    private static var closed: TidemarkError { TidemarkError(.store, "The store is closed. Open a new container.") }
+
+    private static func missing(_ path: String, format: DatabaseFormat) -> TidemarkError {
+        TidemarkError(.notFound, "There is no \(format.noun) at \(path.printable()). Check the path.")
+    }
+
+    private static func prepareFile(_ path: String, format: DatabaseFormat, creating: Bool) throws(TidemarkError) {
+        guard Path.isMissing(path) else { return }
+        guard creating else { throw missing(path, format: format) }
+        do {
+            try Path.createFolder(Path.folder(of: path))
+            try Path.createFile(path)
+        } catch {
+            throw error.explained(
+                .store, "\(path.printable()) cannot be created", remedy: "Name a file in a folder that you may write.")
+        }
+    }
+}

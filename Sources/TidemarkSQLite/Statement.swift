@@ -1,0 +1,109 @@
+import CSQLite
+import TidemarkCore
+
+/// A prepared statement. Values are bound without copying, and stay alive until the statement is reset.
+package final class Statement {
+    private let handle: OpaquePointer
+    private unowned let connection: Connection
+
+    init(_ sql: String, on connection: Connection) throws(TidemarkError) {
+        var prepared: OpaquePointer?
+        guard sqlite3_prepare_v2(connection.handle, sql, -1, &prepared, nil) == SQLITE_OK, let prepared else {
+            throw connection.lastError()
+        }
+        handle = prepared
+        self.connection = connection
+    }
+
+    deinit { sqlite3_finalize(handle) }
+
+    var isRunning: Bool { sqlite3_stmt_busy(handle) != 0 }
+
+    /// Runs a statement that returns no rows, and returns how many rows it changed.
+    @discardableResult
+    package func run(_ values: [SQLValue] = []) throws -> Int {
+        try scan(values) { _ in true }
+        return Int(sqlite3_changes64(connection.handle))
+    }
+
+    /// Visits rows while `visit` returns true.
+    package func scan(_ values: [SQLValue] = [], _ visit: (SQLRow) throws -> Bool) throws {
+        defer {
+            sqlite3_reset(handle)
+            extendLifetime(values)
+        }
+        try bind(values)
+        while true {
+            switch sqlite3_step(handle) {
+            case SQLITE_ROW: if try !visit(SQLRow(handle: handle)) { return }
+            case SQLITE_DONE: return
+            default: throw connection.lastError()
+            }
+        }
+    }
+
+    package func first<Result>(_ values: [SQLValue] = [], _ read: (SQLRow) throws -> Result) throws -> Result? {
+        var result: Result?
+        try scan(values) { row in
+            result = try read(row)
+            return false
+        }
+        return result
+    }
+
+    package func all<Result>(_ values: [SQLValue] = [], _ read: (SQLRow) throws -> Result) throws -> [Result] {
+        var results: [Result] = []
+        try scan(values) { row in
+            results.append(try read(row))
+            return true
+        }
+        return results
+    }
+
+    private func bind(_ values: [SQLValue]) throws(TidemarkError) {
+        precondition(values.count == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
+        var index: Int32 = 0
+        for value in values {
+            index += 1
+            let result =
+                switch value {
+                case .null: sqlite3_bind_null(handle, index)
+                case .integer(let number): sqlite3_bind_int64(handle, index, Int64(number))
+                case .real(let number): sqlite3_bind_double(handle, index, number)
+                case .text(let text):
+                    sqlite3_bind_text64(
+                        handle, index, UnsafeRawPointer(text.unsafeStart).assumingMemoryBound(to: CChar.self),
+                        UInt64(text.count), nil, UInt8(SQLITE_UTF8))
+                case .blob(let bytes): sqlite3_bind_blob64(handle, index, bytes.unsafeStart, UInt64(bytes.count), nil)
+                }
+            guard result == SQLITE_OK else { throw connection.lastError() }
+        }
+    }
+}
+
+/// The current row of a statement. It is valid only inside the closure that it is lent to.
+package struct SQLRow {
+    fileprivate let handle: OpaquePointer
+
+    package func isNull(_ column: Int) -> Bool { sqlite3_column_type(handle, Int32(column)) == SQLITE_NULL }
+    package func integer(_ column: Int) -> Int { Int(sqlite3_column_int64(handle, Int32(column))) }
+    package func bits(_ column: Int) -> UInt64 { UInt64(truncatingIfNeeded: integer(column)) }
+    package func bytes(_ column: Int) -> Bytes { withBuffer(column, Bytes.init(copying:)) }
+    package func string(_ column: Int) -> String { withBuffer(column) { String(decoding: $0, as: UTF8.self) } }
+
+    package func withBuffer<Result>(_ column: Int, _ body: (UnsafeRawBufferPointer) -> Result) -> Result {
+        let start = sqlite3_column_blob(handle, Int32(column))
+        let count = start == nil ? 0 : Int(sqlite3_column_bytes(handle, Int32(column)))
+        return body(UnsafeRawBufferPointer(start: start, count: count))
+    }
+
+    package func value(_ column: Int) -> SQLValue {
+        switch sqlite3_column_type(handle, Int32(column)) {
+        case SQLITE_INTEGER: .integer(integer(column))
+        case SQLITE_FLOAT: .real(sqlite3_column_double(handle, Int32(column)))
+        case SQLITE_TEXT: .text(bytes(column))
+        case SQLITE_BLOB: .blob(bytes(column))
+        default: .null
+        }
+    }
+}

@@ -1,0 +1,99 @@
+import TidemarkCore
+import TidemarkOS
+
+/// A request as far as its headers, with its path and query decoded.
+package struct HTTPRequest: Sendable {
+    package let method: String
+    /// The path's segments.
+    package let path: [String]
+    package let query: [(name: String, value: String)]
+    /// By lower-case name.
+    package let headers: [String: String]
+
+    package var bearerToken: String? {
+        headers["authorization"].flatMap {
+            $0.lowercased().hasPrefix("bearer ") ? String($0.dropFirst(7)).trimmed : nil
+        }
+    }
+}
+
+package enum HTTPBody: Sendable {
+    case memory(Bytes)
+    case spooled(File)
+
+    /// The bytes of a body that was kept in memory.
+    package var bytes: Bytes { if case .memory(let bytes) = self { bytes } else { "" } }
+}
+
+/// A response, which a handler may also throw.
+package struct HTTPResponse: Error, Sendable {
+    package let status: Int
+    package var headers: [(name: String, value: String)]
+    package let body: Bytes
+
+    package init(status: Int = 200, type: String, body: Bytes) {
+        self.status = status
+        headers = [("Content-Type", type)]
+        self.body = body
+    }
+
+    package static func json(_ value: JSONValue, status: Int = 200, type: String = "application/json") -> HTTPResponse {
+        HTTPResponse(status: status, type: type, body: Bytes(Array(value.json) + [0x0A]))
+    }
+
+    /// An error in the form of RFC 9457.
+    package static func problem(_ status: Int, _ detail: String) -> HTTPResponse {
+        let title = titles[status] ?? "Error"
+        return json(
+            ["title": JSONValue(title), "status": JSONValue(status), "detail": JSONValue(detail)], status: status,
+            type: "application/problem+json")
+    }
+
+    package static func notAllowed(_ methods: String) -> HTTPResponse {
+        problem(405, "This route takes \(methods).").adding("Allow", methods)
+    }
+
+    /// The response for whatever a handler threw.
+    package init(error: any Error) {
+        if let response = error as? HTTPResponse {
+            self = response
+            return
+        }
+        let statuses: [TidemarkError.Code: Int] = [
+            .usage: 400, .notFound: 404, .invalidData: 422, .hub: 502, .store: 503, .diskFull: 507,
+        ]
+        self = .problem((error as? TidemarkError).flatMap { statuses[$0.code] } ?? 500, "\(error)")
+    }
+
+    package func adding(_ name: String, _ value: String) -> HTTPResponse {
+        var response = self
+        response.headers.append((name, value))
+        return response
+    }
+
+    private static let titles: [Int: String] = [
+        400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found", 405: "Method Not Allowed",
+        413: "Content Too Large", 422: "Unprocessable Content", 500: "Internal Server Error", 502: "Bad Gateway",
+        503: "Service Unavailable", 507: "Insufficient Storage",
+    ]
+}
+
+/// What to do with a request once its body has come.
+package struct HTTPRoute: Sendable {
+    let pool: WorkerPool
+    let bodyLimit: Int
+    let spoolFolder: String?
+    let handle: @Sendable (HTTPBody, HTTPResponder) throws -> Void
+
+    /// `handle` runs on `pool`, and answers through the responder, at once or later. With `spoolFolder`, a large body
+    /// goes to a scratch file there.
+    package init(
+        on pool: WorkerPool, bodyLimit: Int = 0, spoolFolder: String? = nil,
+        handle: @escaping @Sendable (HTTPBody, HTTPResponder) throws -> Void
+    ) {
+        self.pool = pool
+        self.bodyLimit = bodyLimit
+        self.spoolFolder = spoolFolder
+        self.handle = handle
+    }
+}

@@ -1,0 +1,48 @@
+import CMicroHTTPD
+import TidemarkCore
+
+extension HTTPRequest {
+    private typealias Pairs = [(name: String, value: String)]
+
+    init(method: String, escapedPath: String, connection: OpaquePointer?) throws {
+        self.method = method
+        path = try escapedPath.utf8.split(separator: UInt8(ascii: "/"), omittingEmptySubsequences: false).dropFirst()
+            .map(Self.decode)
+        query = try Self.values(.GET_ARGUMENT_KIND, of: connection).map {
+            (try Self.decode($0.name.utf8), try Self.decode($0.value.utf8))
+        }
+        headers = Dictionary(Self.values(.HEADER_KIND, of: connection).map { ($0.name.lowercased(), $0.value) }) { $1 }
+    }
+
+    private static func values(_ kind: MHD_ValueKind, of connection: OpaquePointer?) -> Pairs {
+        var pairs: Pairs = []
+        withUnsafeMutablePointer(to: &pairs) { pairs in
+            _ = MHD_get_connection_values(
+                connection, kind,
+                { context, _, name, value in
+                    let pair = (name.map { String(cString: $0) } ?? "", value.map { String(cString: $0) } ?? "")
+                    context?.assumingMemoryBound(to: Pairs.self).pointee.append(pair)
+                    return .YES
+                }, pairs)
+        }
+        return pairs
+    }
+
+    private static func decode(_ escaped: some Sequence<UInt8>) throws -> String {
+        let refusal = "The URL is not UTF-8 with valid percent escapes. Write a percent sign as %25."
+        var bytes: [UInt8] = []
+        var rest = escaped.makeIterator()
+        while let byte = rest.next() {
+            if byte == "%" {
+                guard let high = rest.next()?.hexadecimalValue, let low = rest.next()?.hexadecimalValue else {
+                    throw HTTPResponse.problem(400, refusal)
+                }
+                bytes.append(high << 4 | low)
+            } else {
+                bytes.append(byte)
+            }
+        }
+        guard let text = String(validating: bytes, as: UTF8.self) else { throw HTTPResponse.problem(400, refusal) }
+        return text
+    }
+}

@@ -1,0 +1,135 @@
+import CMicroHTTPD
+import Glibc
+import TidemarkCore
+import TidemarkOS
+
+/// An HTTP server on libmicrohttpd. One thread moves all bytes; handlers run on pools while their connection sleeps.
+///
+/// It is `Sendable` because its shared state is behind locks, and each `Call` is touched only by the server's thread.
+package final class HTTPServer: @unchecked Sendable {
+    package static let mostConnections: Int = 4096
+    private static let idleSeconds: UInt32 = 75
+    /// What libmicrohttpd may use for a connection's headers and buffers.
+    private static let connectionBytes: Int = 64 << 10
+    private static let allBodiesBytes: Int = 256 << 20
+    /// A refused body up to this size is read and dropped, since a client that is cut off may never see the refusal.
+    private static let mostDrainedBytes: Int = 64 << 20
+
+    private final class Call {
+        var upload: Upload?
+        var refusal: HTTPResponse?
+        var drained: Int = 0
+        var responder: HTTPResponder?
+    }
+
+    private let router: @Sendable (HTTPRequest) throws -> HTTPRoute
+    private let freeBodyBytes: Locked<Int> = Locked(allBodiesBytes)
+    /// The calls that have gone to a handler and not yet ended, or nil once the server is stopping.
+    private let suspended: Locked<[ObjectIdentifier: HTTPResponder]?> = Locked([:])
+    private let daemon: Locked<OpaquePointer?> = Locked(nil)
+
+    /// Serves until `stop()`. `router` runs on the server's thread, so it must be quick; it refuses by throwing.
+    package init(on listener: Listener, router: @escaping @Sendable (HTTPRequest) throws -> HTTPRoute) throws {
+        self.router = router
+        let socket = try listener.duplicate()
+        let context = Unmanaged.passRetained(self)
+        let started = tidemark_http_start(
+            socket,
+            { context, connection, path, method, _, data, size, slot in
+                guard let context, let path, let method, let size, let slot else { return .NO }
+                let server = Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue()
+                guard let known = slot.pointee else {
+                    let call = Call()
+                    slot.pointee = Unmanaged.passRetained(call).toOpaque()
+                    return server.begin(call, String(cString: method), String(cString: path), on: connection)
+                }
+                let call = Unmanaged<Call>.fromOpaque(known).takeUnretainedValue()
+                guard size.pointee > 0 else { return server.finish(call, on: connection) }
+                defer { size.pointee = 0 }
+                return server.receive(UnsafeRawBufferPointer(start: data, count: size.pointee), for: call)
+            },
+            { context, _, slot, _ in
+                guard let context, let known = slot?.pointee else { return }
+                let call = Unmanaged<Call>.fromOpaque(known).takeRetainedValue()
+                Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue().suspended.with {
+                    $0?[ObjectIdentifier(call)] = nil
+                }
+            },
+            context.toOpaque(), UInt32(Self.mostConnections), Self.idleSeconds, Self.connectionBytes)
+        guard let started else {
+            context.release()
+            throw TidemarkError(.usage, "The HTTP server did not start. Check the limits on open files and threads.")
+        }
+        daemon.with { $0 = started }
+    }
+
+    /// Gives running handlers `graceSeconds` to answer, answers the rest with 503, and closes every connection.
+    package func stop(graceSeconds: Double = 1) {
+        guard let started = daemon.with({ $0.take() }) else { return }
+        let deadline = monotonicSeconds() + graceSeconds
+        while suspended.current?.isEmpty == false, monotonicSeconds() < deadline { pause(seconds: 0.005) }
+        // libmicrohttpd aborts if it is stopped while a connection is suspended.
+        for responder in (suspended.with { $0.take() } ?? [:]).values { responder.send(Self.stopping) }
+        MHD_stop_daemon(started)
+        Unmanaged.passUnretained(self).release()
+    }
+
+    package static var stopping: HTTPResponse { .problem(503, "The server is stopping. Try again shortly.") }
+
+    private func begin(_ call: Call, _ method: String, _ path: String, on connection: OpaquePointer?) -> MHD_Result {
+        var (declared, awaitsConsent) = (0, false)
+        do {
+            let request = try HTTPRequest(method: method, escapedPath: path, connection: connection)
+            declared = request.headers["content-length"].map { Int($0) ?? .max } ?? 0
+            awaitsConsent = request.headers["expect"] != nil
+            call.upload = try Upload(for: router(request), declaredBytes: declared, freeBytes: freeBodyBytes)
+        } catch {
+            let refusal = HTTPResponse(error: error)
+            if awaitsConsent || declared > Self.mostDrainedBytes { return Self.queue(refusal, on: connection) }
+            call.refusal = refusal
+        }
+        return .YES
+    }
+
+    private func receive(_ chunk: UnsafeRawBufferPointer, for call: Call) -> MHD_Result {
+        guard let upload = call.upload else {
+            call.drained += chunk.count
+            return call.drained > Self.mostDrainedBytes ? .NO : .YES
+        }
+        do {
+            try upload.append(chunk)
+        } catch {
+            (call.upload, call.refusal) = (nil, HTTPResponse(error: error))
+        }
+        return .YES
+    }
+
+    /// Called once the body is whole, and again when the handler has answered.
+    private func finish(_ call: Call, on connection: OpaquePointer?) -> MHD_Result {
+        if let response = call.refusal ?? call.responder?.response { return Self.queue(response, on: connection) }
+        suspended.with { suspended in
+            guard suspended != nil else { return }
+            call.responder = HTTPResponder(suspending: connection)
+            suspended?[ObjectIdentifier(call)] = call.responder
+        }
+        guard let responder = call.responder, let upload = call.upload else {
+            return Self.queue(Self.stopping, on: connection)
+        }
+        let (route, body) = (upload.route, upload.takeBody())
+        route.pool.run {
+            do { try route.handle(body, responder) } catch { responder.send(HTTPResponse(error: error)) }
+        }
+        return .YES
+    }
+
+    private static func queue(_ response: HTTPResponse, on connection: OpaquePointer?) -> MHD_Result {
+        let made = response.body.withBuffer {
+            MHD_create_response_from_buffer(
+                $0.count, UnsafeMutableRawPointer(mutating: $0.baseAddress), .RESPMEM_MUST_COPY)
+        }
+        guard let made else { return .NO }
+        defer { MHD_destroy_response(made) }
+        for header in response.headers { MHD_add_response_header(made, header.name, header.value) }
+        return MHD_queue_response(connection, UInt32(response.status), made)
+    }
+}

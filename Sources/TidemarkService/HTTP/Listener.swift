@@ -1,0 +1,104 @@
+import Glibc
+import TidemarkCore
+import TidemarkOS
+
+/// A socket that is bound and listening.
+package struct Listener: Sendable {
+    private static let streamType: Int32 = Int32(SOCK_STREAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue)
+
+    private let socket: File
+    /// The TCP port, which the system chose if 0 was asked for.
+    package private(set) var port: Int = 0
+
+    /// Binds `HOST:PORT`. With `loopbackOnly`, it refuses an address that other machines could reach.
+    package init(address: String, loopbackOnly: Bool = false) throws(TidemarkError) {
+        guard let colon = address.lastIndex(of: ":"), colon != address.startIndex,
+            let port = UInt16(address[colon...].dropFirst())
+        else {
+            throw TidemarkError(.usage, "\(address.quoted) is no address. Write HOST:PORT, such as 127.0.0.1:8470.")
+        }
+        let host = String(address[..<colon].filter { $0 != "[" && $0 != "]" })
+        var hints = addrinfo()
+        hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+        var found: UnsafeMutablePointer<addrinfo>?
+        let result = getaddrinfo(host, String(port), &hints, &found)
+        defer { freeaddrinfo(found) }
+        guard result == 0, let info = found?.pointee else {
+            throw TidemarkError(.usage, "\(host.quoted): \(String(cString: gai_strerror(result))). Give an IP address.")
+        }
+        let numeric = Self.describe(info.ai_addr, length: info.ai_addrlen).host
+        guard !loopbackOnly || numeric.hasPrefix("127.") || numeric == "::1" else {
+            throw TidemarkError(
+                .usage, "--no-auth would open \(address.quoted) to other machines. Listen on 127.0.0.1, or use tokens.")
+        }
+        do throws(SystemError) {
+            socket = File(owning: try systemCall { Glibc.socket(info.ai_family, Self.streamType, 0) })
+            var enabled: Int32 = 1
+            let descriptor = socket.descriptor
+            try systemCall { setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &enabled, 4) }
+            try systemCall { bind(descriptor, info.ai_addr, info.ai_addrlen) }
+            try systemCall { listen(descriptor, SOMAXCONN) }
+            var length = info.ai_addrlen
+            try systemCall { getsockname(descriptor, info.ai_addr, &length) }
+            self.port = Self.describe(info.ai_addr, length: length).port
+        } catch {
+            throw error.explained(.usage, "Cannot listen on \(address.quoted)", remedy: "Choose another with --listen.")
+        }
+    }
+
+    /// Binds a Unix socket that only the owner and group of the file `ownedLike` can use. It replaces a socket that
+    /// nobody listens on, and nothing else.
+    package init(socketPath path: String, ownedLike model: String?) throws(TidemarkError) {
+        var address = sockaddr_un()
+        address.sun_family = sa_family_t(AF_UNIX)
+        guard !path.isEmpty, path.utf8.count < MemoryLayout.size(ofValue: address.sun_path) else {
+            throw TidemarkError(
+                .usage, "A socket's path has 1 to 107 bytes, unlike \(path.quoted). Pass another --socket.")
+        }
+        withUnsafeMutableBytes(of: &address.sun_path) { $0.copyBytes(from: path.utf8) }
+        func call(_ function: (Int32, UnsafePointer<sockaddr>, socklen_t) -> Int32, _ file: File) -> Int32 {
+            withUnsafePointer(to: address) {
+                $0.withMemoryRebound(to: sockaddr.self, capacity: 1) {
+                    function(file.descriptor, $0, socklen_t(MemoryLayout<sockaddr_un>.size))
+                }
+            }
+        }
+        do throws(SystemError) {
+            try Path.createFolder(Path.folder(of: path))
+            if let existing = Path.status(of: path), existing.st_mode & S_IFMT == S_IFSOCK {
+                let probe = File(owning: try systemCall { Glibc.socket(AF_UNIX, Self.streamType, 0) })
+                if call(connect, probe) != 0, errno == ECONNREFUSED { try Path.remove(path) }
+            }
+            let socket = File(owning: try systemCall { Glibc.socket(AF_UNIX, Self.streamType, 0) })
+            try systemCall { call(bind, socket) }
+            // Nobody can connect before `listen`, so the mode is right in time.
+            try systemCall { chmod(path, 0o660) }
+            if geteuid() == 0, let owner = model.flatMap(Path.status) {
+                try systemCall { lchown(path, owner.st_uid, owner.st_gid) }
+            }
+            try systemCall { listen(socket.descriptor, SOMAXCONN) }
+            self.socket = socket
+        } catch {
+            throw error.explained(
+                .usage, "Cannot listen on \(path.printable())", remedy: "Choose another with --socket.")
+        }
+    }
+
+    /// A descriptor for libmicrohttpd, which closes the one that it is given.
+    func duplicate() throws(TidemarkError) -> Int32 {
+        do {
+            return try systemCall { fcntl(socket.descriptor, F_DUPFD_CLOEXEC, 0) }
+        } catch {
+            throw error.explained(.usage, "Cannot start the server", remedy: "Raise the limit on open files.")
+        }
+    }
+
+    private static func describe(_ address: UnsafePointer<sockaddr>?, length: socklen_t) -> (host: String, port: Int) {
+        var (host, port) = ([CChar](repeating: 0, count: 64), [CChar](repeating: 0, count: 8))
+        getnameinfo(address, length, &host, 63, &port, 7, NI_NUMERICHOST | NI_NUMERICSERV)
+        func text(_ characters: [CChar]) -> String {
+            String(decoding: characters.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+        }
+        return (text(host), Int(text(port)) ?? 0)
+    }
+}

@@ -1,0 +1,55 @@
+import TidemarkCore
+
+/// The cells that have no column: undeclared properties go in the row's JSON, and the rest inside its clock.
+///
+/// Members of an undeclared to-many show in the JSON as an array of ids. That array is derived, so a plain cell of the
+/// same name moves inside the clock.
+struct LooseCells {
+    /// A JSON object, or nil if it would be empty.
+    let json: Bytes?
+    let inner: [Cell]
+
+    /// Divides `cells`, which are sorted by name.
+    init(_ cells: [Cell]) {
+        let listed = Self.propertiesWithMembers(in: cells)
+        var fields: [Field] = []
+        var inner: [Cell] = []
+        fields.reserveCapacity(cells.count)
+        for cell in cells {
+            if cell.isMark || !listed.isEmpty && listed.contains(CellName.property(of: cell.name)) {
+                inner.append(cell)
+            } else {
+                fields.append(Field(name: cell.name, value: cell.value))
+            }
+        }
+        if !listed.isEmpty {
+            let state = ObjectState(cells: cells)
+            fields += listed.map { Field(name: $0, value: state.undeclaredValue(of: $0) ?? .null) }
+            fields.sort { $0.name < $1.name }
+        }
+        json = fields.isEmpty ? nil : Bytes(jsonObject: fields)
+        self.inner = inner
+    }
+
+    /// Adds the cells of a row's JSON and clock to `cells`, without stamps.
+    static func read(json: Bytes?, inner: [Cell], into cells: inout [Cell]) throws(MalformedData) {
+        if let json {
+            let listed = propertiesWithMembers(in: inner)
+            let fields: [Field]
+            do { fields = try json.jsonFields() } catch { throw MalformedData("its JSON does not parse") }
+            cells.reserveCapacity(cells.count + fields.count + inner.count)
+            for field in fields where listed.isEmpty || !listed.contains(field.name) {
+                cells.append(Cell(name: field.name, value: field.value))
+            }
+        }
+        cells += inner
+    }
+
+    private static func propertiesWithMembers(in cells: [Cell]) -> Set<Bytes> {
+        var properties: Set<Bytes> = []
+        for cell in cells {
+            if let member = CellName.splitMember(cell.name) { properties.insert(member.property) }
+        }
+        return properties
+    }
+}

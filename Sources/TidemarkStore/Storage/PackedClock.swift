@@ -1,0 +1,88 @@
+import TidemarkCore
+
+/// Everything about a row that its columns do not say. `docs/formats.md` gives the layout.
+package struct PackedClock {
+    /// Bit n is set if the row's nth typed column reproduces a cell.
+    package let columnMask: Bytes
+    /// The cells that neither a column nor the JSON reproduces: marks, members, and values that show otherwise.
+    package let innerCells: [Cell]
+    private var stamps: ByteReader
+
+    static func pack(_ object: StoredObject, columnMask: [UInt8], innerCells: [Cell]) -> Bytes {
+        var bytes = [UInt8](capacity: 48)
+        bytes.append(object.standing.rawValue)
+        bytes.append(varint: object.author)
+        bytes.append(varint: object.change - object.shownAt)
+        bytes.append(varint: object.change - object.flippedAt)
+        bytes.append(varint: columnMask.count)
+        bytes.append(contentsOf: columnMask)
+        bytes.append(varint: innerCells.count)
+        for cell in innerCells {
+            bytes.append(sized: cell.name)
+            bytes.append(sized: cell.value)
+        }
+        bytes.append(stampsOf: object.state.cells)
+        return Bytes(bytes)
+    }
+
+    /// Reads a clock, and fills in the standing and history of `object`, whose `change` must be set.
+    package init(_ bytes: Bytes, into object: inout StoredObject) throws(MalformedData) {
+        var reader = ByteReader(bytes)
+        guard let standing = StoredObject.Standing(rawValue: try reader.byte()), object.change >= 0 else {
+            throw MalformedData("unknown standing")
+        }
+        object.standing = standing
+        object.author = try reader.varint()
+        object.shownAt = try object.change - reader.varint()
+        object.flippedAt = try object.change - reader.varint()
+        guard object.shownAt >= 0, object.flippedAt >= 0 else { throw MalformedData("a change before the first") }
+        columnMask = try reader.sized()
+        var cells: [Cell] = []
+        for _ in 0..<(try reader.count()) { cells.append(Cell(name: try reader.sized(), value: try reader.sized())) }
+        innerCells = cells
+        stamps = reader
+    }
+
+    /// Sorts all the cells of a row and gives them their stamps.
+    package func stamp(_ cells: inout [Cell]) throws(MalformedData) {
+        if !cells.indices.dropFirst().allSatisfy({ cells[$0 - 1].name < cells[$0].name }) {
+            cells.sort { $0.name < $1.name }
+            guard cells.indices.dropFirst().allSatisfy({ cells[$0 - 1].name != cells[$0].name }) else {
+                throw MalformedData("a cell is stored twice")
+            }
+        }
+        var reader = stamps
+        try reader.readStamps(into: &cells)
+    }
+}
+
+/// Which cells of a pending row are pending. It is a column of its own so that an acknowledgement need not decode a row.
+package enum UnsentCells {
+    /// Nil when every cell is pending and replaces nothing, as after a first import.
+    static func pack(_ cells: [Cell]) -> Bytes? {
+        guard !cells.allSatisfy({ $0.pending == Cell.Pending() }) else { return nil }
+        var bytes = [UInt8](capacity: cells.count + 24)
+        for cell in cells {
+            if let pending = cell.pending, pending != Cell.Pending() {
+                bytes.append(2)
+                bytes.append(stamp: pending.replacedStamp)
+                bytes.append(fixed: pending.replacedValue)
+            } else {
+                bytes.append(cell.pending == nil ? 0 : 1)
+            }
+        }
+        return Bytes(bytes)
+    }
+
+    package static func unpack(_ bytes: Bytes?, into cells: inout [Cell]) throws(MalformedData) {
+        var reader = ByteReader(bytes ?? "")
+        for index in cells.indices {
+            switch bytes == nil ? 1 : try reader.byte() {
+            case 0: break
+            case 1: cells[index].pending = Cell.Pending()
+            case 2: cells[index].pending = .init(replacedStamp: try reader.stamp(), replacedValue: try reader.fixed())
+            default: throw MalformedData("unknown state of a pending cell")
+            }
+        }
+    }
+}

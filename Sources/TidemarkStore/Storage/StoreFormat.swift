@@ -1,0 +1,34 @@
+import TidemarkCore
+import TidemarkOS
+import TidemarkSQLite
+
+/// The reserved tables of a store. `docs/formats.md` explains each column.
+enum StoreFormat {
+    static func format(surroundings: Surroundings) -> DatabaseFormat {
+        DatabaseFormat(noun: "store", applicationID: 0x5444_4D53, version: 1) { connection in
+            try connection.execute(schema)
+            try connection["INSERT INTO tm_state VALUES (?, 0, 0)"].run([SQLValue(bits: surroundings.random())])
+        }
+    }
+
+    private static let schema: String = """
+        CREATE TABLE tm_state(replica INTEGER NOT NULL, last_change INTEGER NOT NULL, model_number INTEGER NOT NULL);
+        CREATE TABLE tm_entities(number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, visible INTEGER NOT NULL DEFAULT 0);
+        CREATE TABLE tm_authors(number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+        CREATE TABLE tm_objects(
+          tm_change INTEGER PRIMARY KEY, tm_id TEXT NOT NULL, tm_pending INTEGER, tm_unsent BLOB, tm_clock BLOB NOT NULL,
+          tm_extra TEXT, tm_entity INTEGER NOT NULL, tm_visible INTEGER NOT NULL);
+        CREATE UNIQUE INDEX tm_objects_by_id ON tm_objects(tm_entity, tm_id);
+        CREATE INDEX tm_objects_pending ON tm_objects(tm_pending) WHERE tm_pending IS NOT NULL;
+        CREATE TABLE tm_conflicts(
+          number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, entity TEXT NOT NULL, id TEXT NOT NULL,
+          cell BLOB NOT NULL, kept TEXT, kept_time INTEGER, kept_replica INTEGER,
+          discarded TEXT, discarded_time INTEGER, discarded_replica INTEGER, detail TEXT);
+        CREATE INDEX tm_conflicts_by_object ON tm_conflicts(entity, id);
+        CREATE TABLE tm_sync(
+          hub TEXT, space TEXT, epoch INTEGER NOT NULL DEFAULT 0, cursor INTEGER NOT NULL DEFAULT 0,
+          level_at INTEGER NOT NULL DEFAULT 0, seen_through INTEGER NOT NULL DEFAULT 0, places BLOB, own_ranges BLOB,
+          last_sync INTEGER, clock_offset INTEGER, problem TEXT, reason TEXT, notice TEXT);
+        INSERT INTO tm_sync DEFAULT VALUES;
+        """
+}

@@ -1,0 +1,38 @@
+import TidemarkCore
+
+/// An object as the store has it: its replicated state, and what this replica derives and remembers about it.
+package struct StoredObject {
+    /// Whether and why an object shows. The numbers are stored.
+    package enum Standing: UInt8 {
+        case plain = 0
+        /// Live, and visible only because something that it cascades from is held.
+        case sheltered = 1
+        /// Deleted or hidden, but visible because something visible needs it.
+        case held = 2
+        /// Live, but it cascades from something deleted.
+        case hidden = 3
+        case deleted = 4
+        /// Only edits of it have arrived.
+        case unborn = 5
+
+        package var isVisible: Bool { rawValue <= Standing.held.rawValue }
+    }
+
+    package let key: ObjectKey
+    package var state: ObjectState
+    package var standing: Standing = .unborn
+    /// The row's key. Every write gives it the next number, so a table is its own change feed. 0 before the first.
+    package var change: Int = 0
+    /// The last change of what it shows, and the last at which it appeared or went. 0 if it never showed.
+    package var shownAt: Int = 0
+    package var flippedAt: Int = 0
+    /// The number of the author of `shownAt`, or 0.
+    package var author: Int = 0
+    /// When its oldest pending write was made, in seconds since 1970.
+    package var pendingSince: Int?
+
+    package init(key: ObjectKey, state: ObjectState = ObjectState()) {
+        self.key = key
+        self.state = state
+    }
+}

@@ -1,0 +1,64 @@
+import Synchronization
+import TidemarkCore
+import TidemarkOS
+import TidemarkSQLite
+
+/// One replica: objects in an SQLite database, with one way to read them and one way to write them.
+package final class Store: Sendable {
+    /// Keeps an observer subscribed while it lives.
+    package final class Subscription: Sendable {
+        fileprivate let onCommit: @Sendable () -> Void
+
+        fileprivate init(_ onCommit: @escaping @Sendable () -> Void) { self.onCommit = onCommit }
+    }
+
+    private struct Observer {
+        weak var subscription: Subscription?
+    }
+
+    package let database: Database
+    package let surroundings: Surroundings
+    private let commits: Atomic<Int> = Atomic(0)
+    private let observers: Locked<[Observer]> = Locked([])
+
+    /// Opens the store at `path`, or one in memory.
+    package init(path: String?, creating: Bool = true, surroundings: Surroundings = .system) throws {
+        self.surroundings = surroundings
+        database = try Database(path: path, format: StoreFormat.format(surroundings: surroundings), creating: creating)
+    }
+
+    /// Grows with each commit of this process before that returns, and soon after another's while anyone subscribes.
+    package var generation: Int { commits.load(ordering: .acquiring) }
+
+    package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
+        try database.read { try body(Snapshot(on: $0)) }
+    }
+
+    /// Commits all that `body` writes, or nothing if it throws.
+    package func write<Result>(author: String? = nil, _ body: (Transaction) throws -> Result) throws -> Result {
+        let (result, isNews) = try database.write { connection in
+            let transaction = try Transaction(on: connection, author: author, now: surroundings.now())
+            let result = try body(transaction)
+            try transaction.finish()
+            return (result, transaction.isNews)
+        }
+        if isNews {
+            notify()
+            database.announceCommit()
+        }
+        return result
+    }
+
+    /// Calls `onCommit`, on any thread, after commits of any process. It must not block.
+    package func subscribe(_ onCommit: @escaping @Sendable () -> Void) -> Subscription {
+        let subscription = Subscription(onCommit)
+        observers.with { $0 = $0.filter { $0.subscription != nil } + [Observer(subscription: subscription)] }
+        database.watchCommits { [weak self] in self?.notify() }
+        return subscription
+    }
+
+    private func notify() {
+        commits.add(1, ordering: .releasing)
+        for subscription in observers.with({ $0.compactMap(\.subscription) }) { subscription.onCommit() }
+    }
+}

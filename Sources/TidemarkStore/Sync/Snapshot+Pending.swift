@@ -1,0 +1,68 @@
+import TidemarkCore
+import TidemarkSQLite
+
+/// The pending cells of one object, as read for a push.
+package struct PendingObject {
+    package let key: ObjectKey
+    package let cells: ObjectState
+    /// Where it lay. Passing this to `scanPending` goes on after it.
+    package let place: PendingCursor
+}
+
+/// A place in the walk over pending objects: table by table, oldest first.
+package struct PendingCursor: Comparable, Sendable {
+    var table: Int = 0
+    var since: Int = .min
+    var change: Int = 0
+
+    package init() {}
+
+    package static func < (left: PendingCursor, right: PendingCursor) -> Bool {
+        (left.table, left.since, left.change) < (right.table, right.since, right.change)
+    }
+}
+
+extension Snapshot {
+    /// Visits the pending objects after `cursor` that last changed by `lastChange`, while `visit` returns true.
+    package func scanPending(
+        after cursor: PendingCursor, through lastChange: Int, _ visit: (PendingObject) throws -> Bool
+    ) throws {
+        var place = cursor
+        var goesOn = true
+        // One range for the rest of the current second and one for later ones, since a row value would not seek.
+        let ranges = ["tm_pending = ?1 AND tm_change > ?2", "tm_pending > ?1 AND ?2 = ?2"]
+        for table in tables.dropFirst(cursor.table) {
+            let values: [SQLValue] = [.integer(place.since), .integer(place.change), .integer(lastChange)]
+            for range in ranges where goesOn {
+                try table.scan("WHERE \(range) AND +tm_change <= ?3 ORDER BY tm_pending, tm_change", values) { object in
+                    (place.since, place.change) = (object.pendingSince ?? 0, object.change)
+                    goesOn = try visit(PendingObject(key: object.key, cells: object.state.pendingPart, place: place))
+                    return goesOn
+                }
+            }
+            (place.table, place.since) = (place.table + 1, .min)
+        }
+    }
+
+    /// How many objects are pending, and since when the oldest is.
+    package func pendingSummary() throws -> (count: Int, oldest: Instant?) {
+        var (count, oldest) = (0, Int.max)
+        for table in tables {
+            let sql = "SELECT count(*), min(tm_pending) FROM \(table.sqlName) WHERE tm_pending IS NOT NULL"
+            _ = try connection[sql].first { row in
+                count += row.integer(0)
+                if !row.isNull(1) { oldest = min(oldest, row.integer(1)) }
+            }
+        }
+        let (microseconds, overflow) = oldest.multipliedReportingOverflow(by: 1_000_000)
+        return (count, overflow ? nil : Instant(microseconds: microseconds))
+    }
+
+    /// Whether any object that changed after `change` is pending. It reads no more than what changed.
+    package func hasPending(after change: Int) throws -> Bool {
+        try tables.contains { table in
+            let sql = "SELECT 1 FROM \(table.sqlName) WHERE tm_change > ? AND +tm_pending IS NOT NULL"
+            return try connection.integer(sql, [.integer(change)]) == 1
+        }
+    }
+}

@@ -1,0 +1,102 @@
+import TidemarkCore
+import TidemarkSQLite
+
+/// What a store holds and how its sync stands. Reading it never touches the network.
+public struct StoreStatus: Equatable, Sendable {
+    /// How sync stands.
+    public enum State: String, Sendable {
+        /// The store has no hub.
+        case local
+        /// The last exchange ended level, and nothing is pending.
+        case synced
+        /// There are writes that the hub has not acknowledged, or no exchange has ended yet.
+        case pending
+        /// An exchange is running.
+        case syncing
+        /// The hub cannot be reached; sync will try again.
+        case offline
+        /// Sync needs a person.
+        case blocked
+    }
+
+    /// How sync stands.
+    public let state: State
+    /// When offline or blocked: what happened and what to do.
+    public let reason: String?
+    /// The latest thing that sync noticed and dealt with by itself, such as a restored hub.
+    public let notice: String?
+    /// The address of the hub that the store remembers.
+    public let hub: String?
+    /// The space that the store remembers.
+    public let space: String?
+    /// The id in this store's stamps.
+    public let replica: String
+    /// How many objects are visible.
+    public let objects: Int
+    /// How many objects have writes that the hub has not acknowledged.
+    public let pending: Int
+    /// How many entries the conflict list has.
+    public let conflicts: Int
+    /// This device's clock minus the hub's, as of the last exchange.
+    public let clockOffsetSeconds: Int
+
+    package let hasDaemon: Bool
+    package let entities: [EntityCount]
+    package let oldestPendingWrite: Instant?
+    package let lastLevel: Instant?
+
+    package struct EntityCount: Equatable, Sendable {
+        package let name: String
+        package let count: Int
+    }
+
+    package var json: JSONValue {
+        [
+            "state": JSONValue(state.rawValue), "reason": JSONValue(orNull: reason), "hub": JSONValue(orNull: hub),
+            "space": JSONValue(orNull: space), "replica": JSONValue(replica), "daemon": JSONValue(hasDaemon),
+            "objects": JSONValue(objects),
+            "entities": JSONValue(members: entities.map { ($0.name, JSONValue($0.count)) }),
+            "pending": JSONValue(pending), "oldestPending": JSONValue(orNull: oldestPendingWrite?.rfc3339),
+            "conflicts": JSONValue(conflicts), "model": .null,
+            "lastSync": JSONValue(orNull: lastLevel?.wholeSeconds.rfc3339),
+            "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
+        ]
+    }
+}
+
+extension Store {
+    package func status() throws -> StoreStatus {
+        func isHeld(_ role: LockFile.Role) -> Bool {
+            database.path.map { LockFile.isHeld(role, database: $0) } ?? false
+        }
+        let isSyncing = isHeld(.sync)
+        return try read { snapshot in
+            let record = try snapshot.syncRecord()
+            let pending = try snapshot.pendingSummary()
+            let entities = try snapshot.counts().map {
+                StoreStatus.EntityCount(name: $0.entity.string, count: $0.count)
+            }
+            let state: StoreStatus.State =
+                if record.hub == nil {
+                    .local
+                } else if let problem = record.problem {
+                    problem.isBlocking ? .blocked : .offline
+                } else if isSyncing {
+                    .syncing
+                } else if pending.count > 0 || record.lastSync == nil
+                    || record.progress.levelAt < record.progress.cursor
+                {
+                    .pending
+                } else {
+                    .synced
+                }
+            return StoreStatus(
+                state: state, reason: record.problem?.reason, notice: record.notice, hub: record.hub,
+                space: record.space,
+                replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
+                pending: pending.count, conflicts: try snapshot.conflictCount(),
+                clockOffsetSeconds: record.clockOffsetSeconds ?? 0, hasDaemon: isHeld(.daemon), entities: entities,
+                oldestPendingWrite: pending.oldest, lastLevel: record.lastSync)
+        }
+    }
+}

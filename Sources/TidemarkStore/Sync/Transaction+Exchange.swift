@@ -1,0 +1,46 @@
+import TidemarkCore
+import TidemarkSQLite
+
+extension Transaction {
+    /// Merges the hub's state of an object, and returns whether that brought anything new.
+    @discardableResult
+    package func merge(_ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true) throws -> Bool {
+        guard var object = try loadOrCreate(key, fresh: { incoming }) else { return true }
+        let before = object.state
+        let lost = object.state.pull(incoming)
+        guard object.state != before else { return false }
+        let showsOtherwise = !object.state.cells.elementsEqual(before.cells) {
+            $0.name == $1.name && $0.value == $1.value
+        }
+        let isNew = showsOtherwise || !object.state.cells.elementsEqual(before.cells) { $0.stamp == $1.stamp }
+        try store(object, showsOtherwise: showsOtherwise)
+        if recordingConflicts {
+            for write in lost { try record(write, of: key) }
+        }
+        return isNew
+    }
+
+    /// Clears the cells that the hub took, where they are still the ones that were sent.
+    package func acknowledge(_ sent: [PendingObject]) throws {
+        let clearing = try tables.map {
+            try connection["UPDATE \($0.sqlName) SET tm_pending = NULL, tm_unsent = NULL WHERE tm_change = ?"]
+        }
+        for pending in sent {
+            // A row that still has its number has not been written since it was read.
+            let table = pending.place.table
+            if table < clearing.count, try clearing[table].run([.integer(pending.place.change)]) == 1 { continue }
+            guard var object = try load(pending.key) else { continue }
+            object.state.acknowledge(pending.cells)
+            try store(object, showsOtherwise: false)
+        }
+        isNews = true
+    }
+
+    /// Makes every cell pending, for a hub that may lack any of them.
+    package func markAllPending() throws {
+        for table in tables {
+            try connection["UPDATE \(table.sqlName) SET tm_pending = coalesce(tm_pending, ?), tm_unsent = NULL"]
+                .run([.integer(now.microseconds / 1_000_000)])
+        }
+    }
+}

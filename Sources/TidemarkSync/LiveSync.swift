@@ -1,0 +1,177 @@
+import Tidemark
+import TidemarkOS
+
+/// Keeps a store level with its hub on a thread of its own: it pushes each commit at once, hears of others' through a
+/// long poll, and retries for ever.
+package final class LiveSync: Sendable {
+    /// What is worth a line in a log. An outage is reported when it starts, changes and ends, not at each retry.
+    package enum Event: Sendable {
+        case trouble(String)
+        case notice(String)
+    }
+
+    private let transport: Transport
+    private let flags: Locked<Flags> = Locked(Flags())
+    private let subscription: Store.Subscription
+    private let worker: Worker
+
+    fileprivate struct Flags {
+        var isStopped: Bool = false
+        var storeChanged: Bool = false
+    }
+
+    /// Starts at once. Without a hub, it waits for the store to be given one.
+    package init(store: Store, configuration: SyncConfiguration, onEvent: @escaping @Sendable (Event) -> Void) throws {
+        try configuration.check()
+        _ = try configuration.bind(store)
+        let (transport, flags) = (try Transport(), flags)
+        self.transport = transport
+        subscription = store.subscribe {
+            flags.with { $0.storeChanged = true }
+            transport.wake()
+        }
+        worker = Worker(name: "tidemark.sync") {
+            var configuration = configuration
+            configuration.rebinds = false
+            Loop(store: store, configuration: configuration, transport: transport, flags: flags, onEvent: onEvent).run()
+        }
+    }
+
+    deinit { stop(waitingSeconds: 0) }
+
+    /// Returns whether the thread ended in time. It may not while another process holds the store's lock.
+    @discardableResult
+    package func stop(waitingSeconds: Double) -> Bool {
+        flags.with { $0.isStopped = true }
+        transport.wake()
+        return worker.join(seconds: waitingSeconds)
+    }
+}
+
+private final class Loop {
+    /// A long poll that comes back empty sooner is not repeated at once, whatever answered it.
+    private static let leastPollSeconds: Double = 1
+
+    private let store: Store
+    private let configuration: SyncConfiguration
+    private let transport: Transport
+    private let flags: Locked<LiveSync.Flags>
+    private let onEvent: (LiveSync.Event) -> Void
+    private var session: Session?
+    private var poll: (transfer: Transfer, startedAt: Double)?
+    private var backoff: Backoff = Backoff()
+    private var trouble: String?
+
+    init(
+        store: Store, configuration: SyncConfiguration, transport: Transport, flags: Locked<LiveSync.Flags>,
+        onEvent: @escaping (LiveSync.Event) -> Void
+    ) {
+        self.store = store
+        self.configuration = configuration
+        self.transport = transport
+        self.flags = flags
+        self.onEvent = onEvent
+    }
+
+    func run() {
+        while !flags.current.isStopped {
+            let steps = session?.exchange.steps
+            do {
+                try stayLevel()
+            } catch is CancellationError {
+                return
+            } catch {
+                let fault = error as? SyncFault ?? recorded(error)
+                if session?.exchange.steps != steps { backoff.reset() }
+                stopPolling()
+                let end = monotonicSeconds() + backoff.nextSeconds(after: fault, random: store.surroundings.random())
+                while monotonicSeconds() < end, !flags.current.isStopped {
+                    transport.advance(seconds: end - monotonicSeconds())
+                }
+            }
+        }
+    }
+
+    /// Runs rounds until something fails or the store is given another hub.
+    private func stayLevel() throws {
+        guard let session = try currentSession() else { return transport.advance(seconds: .infinity) }
+        var pullsFirst = true
+        while true {
+            var retryAt = Double.infinity
+            switch try session.round(pullingFirst: pullsFirst) {
+            case .level:
+                report(nil)
+            case .withLeftovers(let fault):
+                report(fault.reason)
+                retryAt = monotonicSeconds() + Backoff.mostSeconds
+            case .interrupted(let fault):
+                report(fault.reason)
+                throw fault
+            }
+            guard let hubHasNews = try awaitWork(session, until: retryAt) else { return }
+            pullsFirst = hubHasNews
+        }
+    }
+
+    /// Sleeps until a round is due, and returns whether it must pull first; nil if the store names another hub.
+    private func awaitWork(_ session: Session, until retryAt: Double) throws -> Bool? {
+        var checkedThrough = session.exchange.scannedThrough
+        while monotonicSeconds() < retryAt {
+            if flags.current.isStopped { throw CancellationError() }
+            if let (transfer, startedAt) = poll, let result = transfer.result {
+                poll = nil
+                let reply = try result.get().reply()
+                backoff.reset()
+                if try session.exchange.isNews(reply) { return true }
+                if reply.head.position <= transfer.cursor {
+                    try session.exchange.conclude()
+                    try session.sleep(seconds: startedAt + Self.leastPollSeconds - monotonicSeconds())
+                }
+            }
+            if flags.with({ exchange(&$0.storeChanged, with: false) }) {
+                let (record, hasPending, lastChange) = try store.read {
+                    (try $0.syncRecord(), try $0.hasPending(after: checkedThrough), $0.lastChange)
+                }
+                if record.hub != session.address.url || record.space != session.address.space { return nil }
+                if hasPending { return false }
+                checkedThrough = lastChange
+            }
+            if poll == nil { poll = (try session.startWaiting(), monotonicSeconds()) }
+            transport.advance(seconds: retryAt - monotonicSeconds())
+        }
+        return true
+    }
+
+    private func currentSession() throws -> Session? {
+        guard let address = try configuration.bind(store) else { return nil }
+        if session?.address != address {
+            stopPolling()
+            session = try Session(store: store, address: address, configuration: configuration, transport: transport) {
+                [flags] in flags.current.isStopped
+            }
+            session?.exchange.onNotice = { [onEvent] in onEvent(.notice($0)) }
+        }
+        return session
+    }
+
+    private func stopPolling() {
+        if let poll { transport.abandon(poll.transfer) }
+        poll = nil
+    }
+
+    /// Puts a failure of the store or the settings in the log and, if the store can still be written, in the status.
+    private func recorded(_ error: any Error) -> SyncFault {
+        let fault = SyncFault(.blocking, "\(error)")
+        report(fault.reason)
+        try? store.write { transaction in
+            try transaction.updateSyncRecord { $0.problem = SyncRecord.Problem(isBlocking: true, reason: fault.reason) }
+        }
+        return fault
+    }
+
+    private func report(_ reason: String?) {
+        guard reason != trouble else { return }
+        trouble = reason
+        onEvent(reason.map(LiveSync.Event.trouble) ?? .notice("Sync works again."))
+    }
+}

@@ -1,0 +1,270 @@
+import Tidemark
+import TidemarkProtocol
+
+/// A replica's side of the protocol. It says what to send and takes what came back; it touches no network and never
+/// waits, so a test can drive it one message at a time.
+///
+/// A round pulls up to the head that it first sees, pushes what was pending by then, and goes again while the hub
+/// refuses objects that changed meanwhile.
+package final class Exchange {
+    /// A request that is ready to send.
+    package struct Message {
+        package let path: String
+        package let body: Bytes
+        package let request: HubRequest
+        let epoch: Int
+        let objects: [PendingObject]
+    }
+
+    private enum Phase {
+        /// Up to this position, once a reply has named the head.
+        case pulling(target: Int?)
+        /// The pending objects after a cursor that last changed by a number.
+        case pushing(PendingCursor, through: Int)
+        case ended
+    }
+
+    private static let refusalsBeforeForcing: Int = 3
+
+    /// Objects sent, and objects that brought something new, since this was made.
+    package private(set) var pushed: Int = 0
+    package private(set) var pulled: Int = 0
+    /// Grows whenever a reply moves the cursor or clears an object.
+    package private(set) var steps: Int = 0
+    /// The store's change up to which this round has looked for pending objects.
+    package private(set) var scannedThrough: Int = 0
+    package var onNotice: (String) -> Void = { _ in }
+
+    private let store: Store
+    private let space: String
+    private var phase: Phase = .ended
+    private var pullBudget: PageBudget
+    private var pushBudget: PageBudget
+    private var head: Int = 0
+    private var clockOffsetSeconds: Int?
+    private var needsPush: Bool = true
+    private var refusedPasses: Int = 0
+    private var leftovers: Leftovers = Leftovers()
+
+    package init(store: Store, space: String, pageBytes: Int = Wire.pageBytes) {
+        self.store = store
+        self.space = space
+        pullBudget = PageBudget(mostBytes: pageBytes)
+        pushBudget = PageBudget(mostBytes: pageBytes)
+    }
+
+    /// Starts a round. It may push at once only if the last one ended level and the hub has reported nothing since.
+    package func begin(pullingFirst: Bool = true) throws {
+        (needsPush, leftovers) = (true, Leftovers())
+        pushBudget.forgetRefusals()
+        phase = .pulling(target: nil)
+        if !pullingFirst { try startPushing() }
+    }
+
+    /// The next message, or nil when the round has ended.
+    package func nextMessage() throws -> Message? {
+        while true {
+            switch phase {
+            case .ended:
+                return nil
+            case .pulling(let target):
+                let message = try store.read { snapshot -> Message? in
+                    let progress = try snapshot.syncRecord().progress
+                    guard progress.cursor < target ?? .max else { return nil }
+                    var request = try request(.pull, progress, in: snapshot)
+                    (request.until, request.pageBytes) = (progress.pullLimit, pullBudget.bytes)
+                    return try self.message(request, epoch: progress.epoch)
+                }
+                if let message { return message }
+                if needsPush { try startPushing() } else { phase = .ended }
+            case .pushing(let cursor, let through):
+                if let message = try store.read({ try push(after: cursor, through: through, in: $0) }) {
+                    return message
+                }
+                refusedPasses = needsPush ? refusedPasses + 1 : 0
+                phase = .pulling(target: head)
+            }
+        }
+    }
+
+    /// Takes the response to the last message, or the failure to get one. If it throws, the round is over, and the next
+    /// must pull first, since a push may have been merged unheard.
+    package func receive(_ result: Result<HubResponse, SyncFault>, for message: Message) throws {
+        let reply: HubReply
+        do throws(SyncFault) {
+            reply = try result.get().reply()
+        } catch {
+            return try absorb(error, for: message)
+        }
+        head = reply.head.position
+        clockOffsetSeconds = Int(store.surroundings.now().seconds(since: reply.time).rounded())
+        do {
+            if let known = reply.knownPosition {
+                try startOver(known: known, message)
+            } else if message.request.operation == .pull {
+                try applyPage(reply, message)
+            } else {
+                try applyAcknowledgement(reply, message)
+            }
+        } catch let fault as Wire.Fault {
+            throw SyncFault(fault)
+        }
+    }
+
+    /// Records how the round ended, and returns what is wrong, if anything.
+    @discardableResult
+    package func conclude(interruptedBy interruption: SyncFault? = nil) throws -> SyncFault? {
+        let fault = interruption ?? leftovers.fault
+        try store.write { transaction in
+            try transaction.updateSyncRecord { record in
+                record.problem = fault.map { SyncRecord.Problem(isBlocking: $0.isBlocking, reason: $0.reason) }
+                record.clockOffsetSeconds = clockOffsetSeconds ?? record.clockOffsetSeconds
+                if interruption == nil { record.lastSync = store.surroundings.now().wholeSeconds }
+            }
+        }
+        return fault
+    }
+
+    /// A long poll that ends when the hub has something past this replica's cursor.
+    package func waitMessage() throws -> Message {
+        try store.read { snapshot in
+            let progress = try snapshot.syncRecord().progress
+            var request = try request(.wait, progress, in: snapshot)
+            (request.places, request.waitSeconds) = (Array(progress.places.prefix(1)), Wire.mostWaitSeconds)
+            return try message(request, epoch: progress.epoch)
+        }
+    }
+
+    /// Whether the reply to a long poll calls for a round.
+    package func isNews(_ reply: HubReply) throws -> Bool {
+        try reply.knownPosition != nil || reply.head.position > store.read { try $0.syncRecord().progress.cursor }
+    }
+
+    // MARK: Sending
+
+    private func request(_ operation: HubRequest.Operation, _ progress: SyncProgress, in snapshot: Snapshot) throws
+        -> HubRequest
+    {
+        var request = HubRequest(operation, cursor: progress.cursor, places: progress.places)
+        request.report = HubRequest.Report(time: store.surroundings.now(), conflicts: try snapshot.conflictCount())
+        return request
+    }
+
+    private func message(_ request: HubRequest, epoch: Int, objects: [PendingObject] = []) throws -> Message {
+        Message(
+            path: request.path(space: space), body: try request.encoded(), request: request, epoch: epoch,
+            objects: objects)
+    }
+
+    private func startPushing() throws {
+        scannedThrough = try store.read(\.lastChange)
+        (needsPush, leftovers) = (false, Leftovers())
+        phase = .pushing(PendingCursor(), through: scannedThrough)
+    }
+
+    private func push(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> Message? {
+        let page = try PushPage(
+            from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, leftovers: &leftovers)
+        guard !page.objects.isEmpty else { return nil }
+        let progress = try snapshot.syncRecord().progress
+        var request = try request(.push, progress, in: snapshot)
+        (request.objects, request.isForced) = (page.encoded, refusedPasses >= Self.refusalsBeforeForcing)
+        return try message(request, epoch: progress.epoch, objects: page.objects)
+    }
+
+    private func movePast(_ message: Message) {
+        guard case .pushing(_, let through) = phase, let last = message.objects.lazy.map(\.place).max() else { return }
+        phase = .pushing(last, through: through)
+    }
+
+    // MARK: Receiving
+
+    /// Goes on where a refused push lets the rest of the round proceed; else throws the fault.
+    private func absorb(_ fault: SyncFault, for message: Message) throws {
+        let isPush = message.request.operation == .push
+        switch fault.kind {
+        case .tooLarge where isPush && message.objects.count == 1:
+            leftovers.leave(message.objects[0].key)
+            movePast(message)
+        case .tooLarge where isPush:
+            pushBudget.wasRefused(usingBytes: message.request.objects.count, bodyBytes: message.body.count)
+        case .blocking where isPush:
+            (leftovers.refusal, needsPush, phase) = (fault, false, .pulling(target: nil))
+        case .cut:
+            if isPush { pushBudget.wasCut() } else { pullBudget.wasCut() }
+            throw fault
+        default:
+            throw fault
+        }
+    }
+
+    /// Changes the store for a reply, unless another process has started over since its request was made.
+    private func apply(_ message: Message, _ body: (Transaction, inout SyncRecord) throws -> Void) throws {
+        try store.write(author: "sync") { transaction in
+            try transaction.updateSyncRecord { record in
+                guard record.progress.epoch == message.epoch else {
+                    throw SyncFault(.passing, "Another sync of this store started over. This one will try again.")
+                }
+                try body(transaction, &record)
+            }
+        }
+    }
+
+    private func startOver(known: Int, _ message: Message) throws {
+        guard known < message.request.places.first?.position ?? 0 else {
+            throw Wire.Fault.malformed("it denies a place that it knows")
+        }
+        let notice = "The hub was restored, emptied or replaced, so everything is being compared with it again."
+        try apply(message) { transaction, record in
+            try transaction.markAllPending()
+            record.progress.startOver(known: known)
+            record.notice = "\(store.surroundings.now().wholeSeconds.rfc3339): \(notice)"
+        }
+        onNotice(notice)
+        (needsPush, phase) = (true, .pulling(target: nil))
+    }
+
+    private func applyPage(_ reply: HubReply, _ message: Message) throws {
+        let cursor = message.request.cursor
+        guard let through = reply.through, through.position > cursor || head <= cursor else {
+            throw Wire.Fault.malformed("a page does not move the cursor")
+        }
+        // Sorted, the page touches each part of the store's indexes once.
+        let objects = try WireObject.all(in: reply.objects).sorted { $0.key < $1.key }
+        var news = 0
+        try apply(message) { transaction, record in
+            let wasSeen = through.position <= record.progress.seenThrough
+            for object in objects
+            where try transaction.merge(object.state, into: object.key, recordingConflicts: !wasSeen) {
+                news += 1
+            }
+            record.progress.pulled(through: through, head: head)
+            if head > through.position { record.problem = nil }
+        }
+        pulled += news
+        if through.position > cursor { steps += 1 }
+        pullBudget.succeeded(usingBytes: reply.objects.count, bodyBytes: 0)
+        if case .pulling(nil) = phase { phase = .pulling(target: head) }
+    }
+
+    private func applyAcknowledgement(_ reply: HubReply, _ message: Message) throws {
+        let untaken = Set(reply.changed + reply.tooLarge)
+        guard let previousHead = reply.previousHead, untaken.allSatisfy(message.objects.indices.contains) else {
+            throw Wire.Fault.malformed("it does not answer the push")
+        }
+        let taken = message.objects.indices.filter { !untaken.contains($0) }.map { message.objects[$0] }
+        let overwritten = try WireObject.all(in: reply.objects)
+        try apply(message) { transaction, record in
+            for object in overwritten { try transaction.merge(object.state, into: object.key) }
+            try transaction.acknowledge(taken.sorted { $0.place < $1.place })
+            record.progress.pushed(after: previousHead, head: reply.head)
+            if !taken.isEmpty, leftovers.fault == nil { record.problem = nil }
+        }
+        pushed += taken.count
+        if !taken.isEmpty { steps += 1 }
+        for index in reply.tooLarge { leftovers.leave(message.objects[index].key) }
+        needsPush = needsPush || !reply.changed.isEmpty
+        pushBudget.succeeded(usingBytes: message.request.objects.count, bodyBytes: message.body.count)
+        movePast(message)
+    }
+}

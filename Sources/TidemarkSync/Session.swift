@@ -1,0 +1,88 @@
+import Tidemark
+import TidemarkOS
+import TidemarkSQLite
+
+/// Drives an `Exchange` with one hub over HTTP. It belongs to one thread.
+final class Session {
+    private static let mostSilenceSeconds: Double = 30
+    /// The hub answers a long poll within 45 seconds.
+    private static let pollSilenceSeconds: Double = 60
+
+    let address: HubAddress
+    let exchange: Exchange
+    private let configuration: SyncConfiguration
+    private let transport: Transport
+    private let isCancelled: () -> Bool
+    /// One round at a time runs on a store. A second would pull the first one's push as if it were a rival's.
+    private let lockFile: LockFile?
+
+    init(
+        store: Store, address: HubAddress, configuration: SyncConfiguration, transport: Transport,
+        isCancelled: @escaping () -> Bool
+    ) throws {
+        self.address = address
+        self.configuration = configuration
+        self.transport = transport
+        self.isCancelled = isCancelled
+        exchange = Exchange(store: store, space: address.space)
+        lockFile = try store.database.path.map { try LockFile(database: $0) }
+    }
+
+    enum Ending {
+        case level
+        /// All else was exchanged.
+        case withLeftovers(SyncFault)
+        case interrupted(SyncFault)
+    }
+
+    /// Runs one round, and records how it ended in the store. It throws only if the store fails or it is cancelled.
+    func round(pullingFirst: Bool = true) throws -> Ending {
+        while try lockFile?.take(.sync) == false {
+            try checkCancellation()
+            pause(seconds: 0.01)
+        }
+        defer { lockFile?.release(.sync) }
+        do {
+            try exchange.begin(pullingFirst: pullingFirst)
+            while let message = try exchange.nextMessage() { try exchange.receive(send(message), for: message) }
+        } catch let fault as SyncFault {
+            try exchange.conclude(interruptedBy: fault)
+            return .interrupted(fault)
+        }
+        return try exchange.conclude().map(Ending.withLeftovers) ?? .level
+    }
+
+    func send(_ message: Exchange.Message) throws -> Result<HubResponse, SyncFault> {
+        let transfer = try start(message, silenceSeconds: min(configuration.timeoutSeconds, Self.mostSilenceSeconds))
+        defer { transport.abandon(transfer) }
+        while true {
+            if let result = transfer.result { return result }
+            try checkCancellation()
+            transport.advance(seconds: .infinity)
+        }
+    }
+
+    /// Starts a long poll, which goes on beside later rounds.
+    func startWaiting() throws -> Transfer {
+        try start(exchange.waitMessage(), silenceSeconds: Self.pollSilenceSeconds)
+    }
+
+    func sleep(seconds: Double) throws {
+        let end = monotonicSeconds() + seconds
+        while monotonicSeconds() < end {
+            try checkCancellation()
+            transport.advance(seconds: end - monotonicSeconds())
+        }
+    }
+
+    private func start(_ message: Exchange.Message, silenceSeconds: Double) throws -> Transfer {
+        let transfer = try Transfer(
+            message, hub: address.url, configuration: configuration, silenceSeconds: silenceSeconds)
+        transport.start(transfer)
+        return transfer
+    }
+
+    private func checkCancellation() throws {
+        if isCancelled() { throw CancellationError() }
+    }
+}

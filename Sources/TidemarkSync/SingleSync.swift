@@ -1,0 +1,76 @@
+import Tidemark
+import TidemarkOS
+
+/// What one sync exchanged, in objects.
+public struct SyncReport: Equatable, Sendable {
+    /// Objects that the hub took.
+    public let pushed: Int
+    /// Objects that brought something new.
+    public let pulled: Int
+}
+
+/// One sync that retries passing faults until it is level, refused or out of patience.
+package final class SingleSync: Sendable {
+    private let store: Store
+    private let configuration: SyncConfiguration
+    private let transport: Transport
+    private let isCancelled: Locked<Bool> = Locked(false)
+
+    package init(store: Store, configuration: SyncConfiguration) throws {
+        try configuration.check()
+        self.store = store
+        self.configuration = configuration
+        transport = try Transport()
+    }
+
+    package func cancel() {
+        isCancelled.with { $0 = true }
+        transport.wake()
+    }
+
+    /// Blocks this thread until it ends.
+    package func run(onNotice: @escaping (String) -> Void = { _ in }) throws -> SyncReport {
+        let session = try openSession()
+        session.exchange.onNotice = onNotice
+        try retrying(session) {
+            switch try session.round() {
+            case .level: return
+            case .withLeftovers(let fault), .interrupted(let fault): throw fault
+            }
+        }
+        return SyncReport(pushed: session.exchange.pushed, pulled: session.exchange.pulled)
+    }
+
+    func openSession() throws -> Session {
+        guard let address = try configuration.bind(store) else {
+            throw TidemarkError(
+                .usage, "This store has no hub yet. Name one with --hub URL; the store then remembers it.")
+        }
+        return try Session(store: store, address: address, configuration: configuration, transport: transport) {
+            [self] in
+            isCancelled.current
+        }
+    }
+
+    /// Runs `attempt` again after each passing fault, until the timeout has gone by without progress.
+    func retrying<Result>(_ session: Session, _ attempt: () throws -> Result) throws -> Result {
+        var backoff = Backoff()
+        var (steps, deadline) = (session.exchange.steps, monotonicSeconds() + configuration.timeoutSeconds)
+        while true {
+            do {
+                return try attempt()
+            } catch let fault as SyncFault {
+                if session.exchange.steps != steps {
+                    (steps, deadline) = (session.exchange.steps, monotonicSeconds() + configuration.timeoutSeconds)
+                    backoff.reset()
+                }
+                let left = deadline - monotonicSeconds()
+                guard !fault.isBlocking, left > fault.retryAfterSeconds ?? 0 else {
+                    throw TidemarkError(.hub, fault.reason)
+                }
+                try session.sleep(
+                    seconds: min(backoff.nextSeconds(after: fault, random: store.surroundings.random()), left))
+            }
+        }
+    }
+}

@@ -1,0 +1,104 @@
+import Glibc
+import Tidemark
+import TidemarkOS
+import TidemarkProtocol
+
+/// Which hub to sync with, and how.
+public struct SyncConfiguration: Sendable {
+    /// The hub's address, such as `https://hub.example`. Nil means the one that the store remembers.
+    public var hub: String?
+    /// The space on that hub. Nil means the one that the store remembers, else `default`.
+    public var space: String?
+    /// The bearer token. It is never written to the store.
+    public var token: String?
+    /// The path of a file that holds the token, read at each attempt. It counts only without `token`.
+    public var tokenFile: String?
+    /// The path of a PEM file of authorities to trust in place of the system's.
+    public var caFile: String?
+    /// Whether a store that has synced with one space may move to another, taking all its objects along.
+    public var rebinds: Bool = false
+    /// For how long a single sync goes on without progress.
+    public var timeoutSeconds: Double = 30
+
+    /// A configuration with these settings.
+    public init(hub: String? = nil, space: String? = nil, token: String? = nil) {
+        self.hub = hub
+        self.space = space
+        self.token = token
+    }
+
+    /// Throws unless the address and the space are well formed.
+    package func check() throws(TidemarkError) {
+        if let space, !Wire.isValidSpaceName(space) {
+            throw TidemarkError(.usage, "\(space.quoted): \(Wire.spaceNameRule)")
+        }
+        guard let hub else { return }
+        let scheme = ["http://", "https://"].first { hub.lowercased().hasPrefix($0) }
+        let host = hub.dropFirst(scheme?.count ?? 0).prefix { $0 != "/" }
+        guard !hub.contains("@"), !hub.contains("?") else {
+            throw TidemarkError(
+                .usage, "The hub's address must hold no user, password or query. Pass the token in --token-file.")
+        }
+        guard scheme != nil, !host.isEmpty, hub.utf8.allSatisfy({ $0 > 0x20 && $0 != 0x7F && $0 != "#" }) else {
+            throw TidemarkError(.usage, "\(hub.quoted) is no hub address. Write it like https://hub.example:8470.")
+        }
+    }
+
+    /// Makes the store remember this hub and space, and returns them; nil if neither it nor this names a hub.
+    func bind(_ store: Store) throws -> HubAddress? {
+        func address(in record: SyncRecord) -> HubAddress? {
+            (hub ?? record.hub).map { HubAddress(url: $0, space: space ?? record.space ?? "default") }
+        }
+        let current = try store.read { try $0.syncRecord() }
+        guard let wanted = address(in: current) else { return nil }
+        if wanted.url == current.hub, wanted.space == current.space { return wanted }
+        return try store.write { transaction in
+            try transaction.updateSyncRecord { record in
+                if let bound = record.space, bound != wanted.space {
+                    guard rebinds || record.lastSync == nil && record.progress.places.isEmpty else {
+                        throw TidemarkError(
+                            .usage,
+                            "This store syncs with the space \(bound.quoted). To move it and all its objects to "
+                                + "\(wanted.space.quoted), run 'tidemark sync --space \(wanted.space) --rebind'.")
+                    }
+                    try transaction.markAllPending()
+                    record.progress.startOver(known: 0)
+                }
+                (record.hub, record.space, record.problem) = (wanted.url, wanted.space, nil)
+                // Until a round ends, nothing is known to be level with this address.
+                record.lastSync = nil
+                return wanted
+            }
+        }
+    }
+
+    /// The token as it is now.
+    func currentToken() throws(SyncFault) -> String? {
+        var text = token
+        if text == nil, let tokenFile {
+            do {
+                text = try File(path: tokenFile).readAll(limit: 4096).string
+            } catch {
+                throw SyncFault(
+                    .blocking,
+                    "The token file \(tokenFile.printable()) cannot be read: \(error.reason). Put the token there.")
+            }
+        }
+        guard let found = text?.trimmed, !found.isEmpty else { return nil }
+        guard found.utf8.allSatisfy({ (0x21..<0x7F).contains($0) }) else {
+            throw SyncFault(
+                .blocking, "The token holds spaces, line breaks or other odd characters. Give the token alone.")
+        }
+        return found
+    }
+}
+
+struct HubAddress: Equatable {
+    let url: String
+    let space: String
+
+    init(url: String, space: String) {
+        self.url = String(url.reversed().drop { $0 == "/" }.reversed())
+        self.space = space
+    }
+}

@@ -1,0 +1,110 @@
+import CCurl
+import Tidemark
+import TidemarkOS
+import TidemarkProtocol
+
+/// One POST on libcurl.
+final class Transfer {
+    let handle: UnsafeMutableRawPointer
+    /// The cursor that its request carries.
+    let cursor: Int
+    /// Set once it has ended.
+    var result: Result<HubResponse, SyncFault>?
+
+    private let hub: String
+    private let body: Bytes
+    private let silenceSeconds: Double
+    private var headers: UnsafeMutablePointer<curl_slist>?
+    private let errorText: UnsafeMutablePointer<CChar>
+    private var received: [UInt8] = []
+    private var movedBytes: Int = 0
+    private var movedAt: Double = monotonicSeconds()
+
+    init(_ message: Exchange.Message, hub: String, configuration: SyncConfiguration, silenceSeconds: Double)
+        throws(SyncFault)
+    {
+        cursor = message.request.cursor
+        let token = try configuration.currentToken()
+        guard let handle = curl_easy_init() else { throw SyncFault(.passing, "libcurl is out of memory.") }
+        (self.handle, self.hub, body, self.silenceSeconds) = (handle, hub, message.body, silenceSeconds)
+        errorText = .allocate(capacity: Int(CURL_ERROR_SIZE))
+        errorText.initialize(to: 0)
+        // An empty Expect saves a round trip before each large body.
+        let lines =
+            ["Content-Type: \(Wire.mediaType)", "Expect:"] + (token.map { ["Authorization: Bearer \($0)"] } ?? [])
+        for line in lines { headers = curl_slist_append(headers, line) }
+        var results = [
+            tidemark_curl_set_pointer(handle, CURLOPT_URL, hub + message.path),
+            tidemark_curl_set_pointer(handle, CURLOPT_PROTOCOLS_STR, "http,https"),
+            tidemark_curl_set_pointer(handle, CURLOPT_USERAGENT, "tidemark/\(productVersion)"),
+            tidemark_curl_set_pointer(handle, CURLOPT_HTTPHEADER, headers),
+            tidemark_curl_set_number(handle, CURLOPT_POSTFIELDSIZE, body.count),
+            tidemark_curl_set_pointer(handle, CURLOPT_POSTFIELDS, body.unsafeStart),
+            tidemark_curl_set_pointer(handle, CURLOPT_ERRORBUFFER, errorText),
+            tidemark_curl_set_number(handle, CURLOPT_NOSIGNAL, 1),
+            tidemark_curl_set_number(handle, CURLOPT_BUFFERSIZE, 256 << 10),
+            tidemark_curl_set_pointer(handle, CURLOPT_WRITEDATA, Unmanaged.passUnretained(self).toOpaque()),
+            tidemark_curl_set_writer(handle) { data, _, count, context in
+                guard let context else { return 0 }
+                let transfer = Unmanaged<Transfer>.fromOpaque(context).takeUnretainedValue()
+                guard transfer.received.count + count <= Wire.bodyBytes else { return 0 }
+                transfer.received.append(contentsOf: UnsafeRawBufferPointer(start: data, count: count))
+                return count
+            },
+        ]
+        if let caFile = configuration.caFile {
+            results += [
+                tidemark_curl_set_pointer(handle, CURLOPT_CAINFO, caFile),
+                tidemark_curl_set_pointer(handle, CURLOPT_CAPATH, nil),
+            ]
+        }
+        if let failure = results.first(where: { $0 != CURLE_OK }) { throw fault(failure) }
+    }
+
+    deinit {
+        curl_easy_cleanup(handle)
+        curl_slist_free_all(headers)
+        errorText.deallocate()
+    }
+
+    func end(with code: CURLcode) {
+        guard code == CURLE_OK else { return result = .failure(fault(code)) }
+        var response = HubResponse(status: tidemark_curl_number(handle, CURLINFO_RESPONSE_CODE), body: Bytes(received))
+        response.retryAfterSeconds = Double(tidemark_curl_offset(handle, CURLINFO_RETRY_AFTER))
+        response.redirect = tidemark_curl_text(handle, CURLINFO_REDIRECT_URL).map { String(cString: $0) }
+        (result, received) = (.success(response), [])
+    }
+
+    /// For how much longer it may stay silent. At zero it has ended.
+    func checkSilence() -> Double {
+        let moved = received.count + tidemark_curl_offset(handle, CURLINFO_SIZE_UPLOAD_T)
+        if moved != movedBytes { (movedBytes, movedAt) = (moved, monotonicSeconds()) }
+        let left = movedAt + silenceSeconds - monotonicSeconds()
+        if left <= 0 {
+            let reason = "The hub at \(hub) stayed silent for \(Int(silenceSeconds.rounded(.up))) s. Check the network."
+            result = .failure(SyncFault(moved > 0 ? .cut : .passing, "\(reason) \(SyncFault.willRetry)"))
+        }
+        return max(left, 0)
+    }
+
+    private func fault(_ code: CURLcode) -> SyncFault {
+        let detail = errorText.pointee != 0 ? String(cString: errorText) : String(cString: curl_easy_strerror(code))
+        switch code {
+        case CURLE_PEER_FAILED_VERIFICATION, CURLE_SSL_CACERT_BADFILE:
+            return SyncFault(
+                .blocking,
+                "The certificate of \(hub) is not trusted (\(detail.printable())). "
+                    + "Check this device's clock, or pass the authority's certificate in --ca-file.")
+        case CURLE_URL_MALFORMAT, CURLE_UNSUPPORTED_PROTOCOL:
+            return SyncFault(.blocking, "\(hub) cannot be used (\(detail.printable())). Correct the hub's address.")
+        case CURLE_COULDNT_CONNECT, CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_RESOLVE_PROXY:
+            // libcurl's own text has a timing in it, which would make each retry look like a new problem.
+            return SyncFault(
+                .passing,
+                "The hub at \(hub) cannot be reached (\(String(cString: curl_easy_strerror(code)))). "
+                    + "Check the network and that the hub runs. \(SyncFault.willRetry)")
+        default:
+            return SyncFault(.cut, "The connection to \(hub) failed (\(detail.printable())). \(SyncFault.willRetry)")
+        }
+    }
+}

@@ -1,0 +1,113 @@
+import Foundation
+import Testing
+import Tidemark
+import TidemarkHub
+import TidemarkImport
+import TidemarkOS
+import TidemarkProtocol
+import TidemarkSync
+
+/// The production hub and replicas in one process, with messages handed over one by one.
+final class Fleet {
+    let world: TestSurroundings
+    let hubClockOffset = Locked(0)
+    var storage: SQLiteStorage
+
+    init(seed: Int = 1) throws {
+        world = TestSurroundings(seed: seed)
+        storage = try SQLiteStorage(path: nil)
+    }
+
+    func device(pageBytes: Int = Wire.pageBytes) throws -> Device { try Device(in: self, pageBytes: pageBytes) }
+
+    func answer(_ message: Exchange.Message) throws -> HubResponse {
+        let hub = Hub(storage: storage, surroundings: world.surroundings(offset: hubClockOffset))
+        let request = try HubRequest(message.request.operation, decoding: message.body)
+        return HubResponse(status: 200, body: try hub.answer(request, space: "default").encoded())
+    }
+
+    /// Syncs everyone twice and requires equal exports and nothing pending.
+    func level(_ devices: Device..., sourceLocation: SourceLocation = #_sourceLocation) throws {
+        for device in devices + devices { try device.sync() }
+        for device in devices {
+            #expect(try device.export() == devices[0].export(), sourceLocation: sourceLocation)
+            #expect(try device.container.status().pending == 0, sourceLocation: sourceLocation)
+        }
+    }
+}
+
+final class Device {
+    let fleet: Fleet
+    let clockOffset = Locked(0)
+    let container: PersistentContainer
+    var exchange: Exchange
+    var store: Store { container.store }
+
+    init(in fleet: Fleet, pageBytes: Int) throws {
+        self.fleet = fleet
+        container = PersistentContainer(
+            try Store(path: nil, surroundings: fleet.world.surroundings(offset: clockOffset)))
+        exchange = Exchange(store: container.store, space: "default", pageBytes: pageBytes)
+    }
+
+    func put(_ entity: String, _ id: String, _ values: JSONValue = [:]) throws {
+        try container.newBackgroundContext().performAndWait { context in
+            let object = context.insert(ObjectID(entity: entity, id: id))
+            for (name, value) in try #require(values.members) { object.setValue(value, forKey: name) }
+            try context.save()
+        }
+    }
+
+    func delete(_ entity: String, _ id: String) throws {
+        try container.newBackgroundContext().performAndWait { context in
+            context.delete(try context.requiredObject(with: ObjectID(entity: entity, id: id)))
+            try context.save()
+        }
+    }
+
+    func get(_ entity: String, _ id: String) throws -> JSONValue? {
+        try container.newBackgroundContext().performAndWait {
+            try $0.existingObject(with: ObjectID(entity: entity, id: id))?.values()
+        }
+    }
+
+    @discardableResult
+    func load(_ json: String, _ options: ImportOptions = ImportOptions(entity: "e")) throws -> ImportReport {
+        try container.newBackgroundContext().performAndWait { try $0.importJSON(Data(json.utf8), options: options) }
+    }
+
+    func export() throws -> String {
+        try container.newBackgroundContext().performAndWait { context in
+            var all = Data()
+            try context.exportJSON { all += $0 }
+            return String(decoding: all, as: UTF8.self)
+        }
+    }
+
+    /// Runs a round. `network` carries each message, and may do what it likes around that.
+    @discardableResult
+    func sync(over network: ((Exchange.Message) throws -> Result<HubResponse, SyncFault>)? = nil) throws -> SyncFault? {
+        do {
+            try exchange.begin()
+            while let message = try exchange.nextMessage() {
+                try exchange.receive(network?(message) ?? .success(fleet.answer(message)), for: message)
+            }
+            return try exchange.conclude()
+        } catch let fault as SyncFault {
+            return try exchange.conclude(interruptedBy: fault)
+        }
+    }
+
+    /// Runs a round in which the hub takes the first push and its reply is lost.
+    func syncLosingThePushReply() throws {
+        try sync { message in
+            let response = try self.fleet.answer(message)
+            return message.request.operation == .push ? .failure(SyncFault(.cut, "lost")) : .success(response)
+        }
+    }
+}
+
+/// The message of the error that `body` throws.
+func failure(sourceLocation: SourceLocation = #_sourceLocation, _ body: () throws -> Void) -> String {
+    #expect(throws: TidemarkError.self, sourceLocation: sourceLocation, performing: body)?.message ?? ""
+}

@@ -1,0 +1,108 @@
+import Testing
+import Tidemark
+import TidemarkHub
+import TidemarkProtocol
+import TidemarkSync
+
+@Suite struct ExchangeTests {
+    let fleet: Fleet
+    let a: Device
+    let b: Device
+
+    init() throws {
+        fleet = try Fleet()
+        (a, b) = (try fleet.device(), try fleet.device())
+        try a.put("e", "x", ["p": 0, "q": 0])
+        try fleet.level(a, b)
+    }
+
+    @Test func theLaterWriteWinsWhoeverSyncsFirst() throws {
+        for (value, order) in [(1, [a, b]), (2, [b, a])] {
+            try a.put("e", "x", ["p": "early"])
+            try b.put("e", "x", ["p": JSONValue(value)])
+            try fleet.level(order[0], order[1])
+            #expect(try a.get("e", "x")?["p"] == JSONValue(value))
+        }
+    }
+
+    @Test func anEditDoesNotUndoADeleteButACreateDoes() throws {
+        try a.delete("e", "x")
+        try b.put("e", "x", ["p": 1])
+        try fleet.level(b, a)
+        #expect(try b.get("e", "x") == nil)
+        try b.put("e", "x", ["r": 3])
+        try fleet.level(b, a)
+        #expect(try a.get("e", "x") == ["r": 3])
+    }
+
+    @Test func onlyPendingCellsAreSentAndNoEchoComesBack() throws {
+        try a.put("e", "x", ["p": 1, "q": 0])
+        var (sent, received) = ([Bytes](), 0)
+        for _ in 0..<2 {
+            try a.sync { message in
+                sent += try WireObject.all(in: message.request.objects).flatMap { $0.state.cells.map(\.name) }
+                let response = try fleet.answer(message)
+                received += try response.reply().objects.count
+                return .success(response)
+            }
+        }
+        #expect(sent == ["p"] && received == 0)
+    }
+
+    @Test func anotherDevicesPushBetweenTwoOfMineIsPulledWithoutMine() throws {
+        let small = try fleet.device(pageBytes: 1)
+        try small.sync()
+        try small.load(#"[{"id":1},{"id":2},{"id":3}]"#)
+        var pulled: [Bytes] = []
+        try small.sync { message in
+            if message.request.operation == .push {
+                try b.put("other", "\(small.exchange.pushed)")
+                try b.sync()
+            }
+            let response = try fleet.answer(message)
+            pulled += try WireObject.all(in: response.reply().objects).map(\.key.entity)
+            return .success(response)
+        }
+        #expect(pulled == ["other", "other", "other"])
+    }
+
+    @Test func aBusyObjectDoesNotStarveASlowDevice() throws {
+        try a.put("e", "x", ["q": "slow"])
+        var pushes = 0
+        try a.sync { message in
+            if message.request.operation == .push {
+                pushes += 1
+                try b.put("e", "x", ["p": JSONValue(pushes)])
+                try b.sync()
+            }
+            return .success(try fleet.answer(message))
+        }
+        #expect(try pushes == 4 && a.get("e", "x") == ["p": 4, "q": "slow"])
+        try fleet.level(a, b)
+    }
+
+    @Test func aRefusedPushDoesNotStopPulls() throws {
+        try a.put("e", "mine")
+        try b.put("e", "theirs")
+        try b.sync()
+        let fault = try a.sync {
+            .success($0.request.operation == .push ? HubResponse(status: 403, body: "") : try fleet.answer($0))
+        }
+        #expect(try fault?.isBlocking == true && a.get("e", "theirs") != nil && a.container.status().pending == 1)
+    }
+
+    @Test func anEmptiedHubIsRefilled() throws {
+        fleet.storage = try SQLiteStorage(path: nil)
+        let c = try fleet.device()
+        try fleet.level(a, c, b)
+        #expect(try c.get("e", "x") == ["p": 0, "q": 0] && a.container.status().notice?.contains("emptied") == true)
+    }
+
+    @Test func backoffDoublesToThirtySecondsAndHonoursRetryAfter() {
+        var (backoff, fault) = (Backoff(), SyncFault(.passing, ""))
+        let waits = (0..<40).map { _ in backoff.nextSeconds(after: fault, random: 1023) }
+        #expect(waits[0] < 0.2 && waits == waits.sorted() && (29...30).contains(waits[39]))
+        fault.retryAfterSeconds = 120
+        #expect(backoff.nextSeconds(after: fault, random: 0) == 120)
+    }
+}

@@ -1,0 +1,114 @@
+"""Measures a release build beside its baselines, in one run. Exits 1 if a figure is past its limit."""
+import datetime
+import json
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+RUNS = 3
+VOCABULARY = """airport annual books client coffee dinner flight fuel gift groceries hotel internet lunch market meeting
+monthly office paper parking pharmacy phone printer rent repair software taxi team train travel""".split()
+CATEGORIES = [str(uuid.UUID(int=random.Random(n).getrandbits(128), version=4)) for n in range(50)]
+COLUMNS = {"id": "TEXT PRIMARY KEY", "title": "TEXT", "amount": "REAL", "date": "TEXT", "note": "TEXT", "paid": "INT",
+           "quantity": "INT", "category": "TEXT"}
+misses = []
+
+
+def write_expenses(path, count):
+    chance, first_day = random.Random(count), datetime.datetime(2023, 1, 1)
+
+    def phrase(words):
+        return " ".join(chance.choice(VOCABULARY) for _ in range(words))
+
+    with open(path, "w") as file:
+        for _ in range(count):
+            moment = first_day + datetime.timedelta(seconds=chance.randrange(3 * 365 * 86_400))
+            values = (str(uuid.UUID(int=chance.getrandbits(128), version=4)), phrase(chance.randrange(2, 5)),
+                      chance.randrange(1, 100_001) / 100, f"{moment:%Y-%m-%dT%H:%M:%SZ}",
+                      chance.choice((None, phrase(9)[:40])), chance.random() < 0.5, chance.randrange(1, 21),
+                      chance.choice(CATEGORIES))
+            print(json.dumps(dict(zip(COLUMNS, values)), separators=(",", ":")), file=file)
+    return path
+
+
+def measure(*command):
+    """The command's seconds, peak MiB and output."""
+    start = time.perf_counter()
+    done = subprocess.run(["time", "-f", "%M", *map(str, command)], capture_output=True, text=True, env=ENVIRONMENT)
+    if done.returncode:
+        sys.exit(f"{command[:3]} failed: {done.stderr}")
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout
+
+
+def tidemark(*arguments):
+    return measure(BUILD / "tidemark", *arguments)
+
+
+def shell_load(source, database):
+    """The sqlite3 shell's quickest durable load: the whole file as one JSON array, into an indexed table."""
+    whole = f"'[' || replace(trim(CAST(readfile('{source}') AS TEXT), x'0a'), x'0a', ',') || ']'"
+    return measure("sqlite3", database, "; ".join((
+        "PRAGMA journal_mode = WAL", "PRAGMA synchronous = FULL", "PRAGMA cache_size = -65536",
+        f"CREATE TABLE expenses({', '.join(f'{name} {kind}' for name, kind in COLUMNS.items())})",
+        "CREATE INDEX expenses_by_category ON expenses(category)",
+        f"INSERT INTO expenses SELECT {', '.join(f'value ->> {name!r}' for name in COLUMNS)} FROM json_each({whole})",
+    )))[0]
+
+
+@contextmanager
+def hub(data):
+    process = subprocess.Popen([BUILD / "tidemark", "hub", "serve", "--data", data, "--listen", "127.0.0.1:0", "--no-auth"],
+                               stderr=subprocess.PIPE, text=True, env=ENVIRONMENT)
+    try:
+        yield next(match[0] for line in process.stderr if (match := re.search(r"http://\S+", line)))
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def report(name, figure, unit, limit=None):
+    missed = limit is not None and figure > limit
+    misses.extend([name] if missed else [])
+    verdict = "" if limit is None else f"  at most {limit}: {'MISSED' if missed else 'met'}"
+    print(f"{name:<58}{figure:8.2f} {unit:<4}{verdict}", flush=True)
+
+
+def new_store(path):
+    return path
+
+
+def import_and_sync(folder, source, label):
+    runs = []
+    for _ in range(RUNS):
+        with tempfile.TemporaryDirectory(dir=folder) as scratch, hub(Path(scratch, "hub.db")) as url:
+            sender, receiver, plain = (Path(scratch, name) for name in ("a.db", "b.db", "shell.db"))
+            shell = shell_load(source, plain)
+            importing = ("import", source, "--entity", "Expense", "--store", new_store(sender))
+            first, again = tidemark(*importing)[0], tidemark(*importing)[0]
+            syncing = sum(tidemark("sync", "--hub", url, "--store", store)[0] for store in (sender, new_store(receiver)))
+            runs.append((shell, first / shell, again / first, syncing / shell, receiver.stat().st_size / plain.stat().st_size))
+    shell, first, again, syncing, size = map(statistics.median, zip(*runs))
+    print(f"200,000 records {label}")
+    report("  the sqlite3 shell's load", shell, "s")
+    report("  import, against the shell", first, "x", limit=1)
+    report("  import again, against the first", again, "x")
+    report("  push and pull, against the shell", syncing, "x")
+    report("  the store's size, against the shell's", size, "x")
+
+
+with tempfile.TemporaryDirectory(prefix="tidemark-bench") as name:
+    folder = Path(name)
+    ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": name}
+    import_and_sync(folder, write_expenses(folder / "small.jsonl", 200_000), "without a model")
+    large = write_expenses(folder / "large.jsonl", 1_000_000)
+    peak = tidemark("import", large, "--entity", "Expense", "--store", new_store(folder / "large.db"))[1]
+    report("Peak memory importing 1,000,000", peak, "MiB", limit=192)
+sys.exit(f"Missed: {'; '.join(name.strip() for name in misses)}" if misses else 0)
