@@ -6,7 +6,7 @@ RELEASE := swift build -c release --static-swift-stdlib
 TIDEMARK := .build/release/tidemark
 CODE := Package.swift Sources Tests
 
-.PHONY: build packages demo test lint format bench install uninstall clean
+.PHONY: build packages demo test test-tsan lint format bench install uninstall clean
 
 build: packages
 	$(RELEASE) --product tidemark
@@ -18,6 +18,7 @@ demo: build
 	@scripts/demo $(TIDEMARK)
 
 test: packages lint
+	@scripts/install-packages git
 	swift build --build-tests
 	swift test --skip-build
 
@@ -27,7 +28,11 @@ lint:
 format:
 	swift format --in-place --recursive --parallel $(CODE)
 
+test-tsan: packages
+	swift test --sanitize=thread --scratch-path .build/tsan --filter 'ConcurrencyTests|ExpensesProgram|ResultsTests'
+
 bench: build
+	$(RELEASE) --product tidemark-bench
 	@scripts/install-packages python3 sqlite3 time
 	@python3 -B scripts/bench.py .build/release
 

@@ -41,6 +41,9 @@ let package = Package(
         module("TidemarkDaemon", uses: ["TidemarkImport", "TidemarkSync", "TidemarkService"]),
         .executableTarget(name: "TidemarkCLI", dependencies: ["TidemarkDaemon", "TidemarkHub"], swiftSettings: strict),
 
+        .executableTarget(
+            name: "tidemark-bench", dependencies: ["Tidemark", "CSQLite"], path: "Tests/Benchmark",
+            swiftSettings: strict),
         .testTarget(name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub"]),
     ]
 )

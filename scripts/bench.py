@@ -81,22 +81,30 @@ def report(name, figure, unit, limit=None):
     print(f"{name:<58}{figure:8.2f} {unit:<4}{verdict}", flush=True)
 
 
-def new_store(path):
+def new_store(path, model=None):
+    if model:
+        tidemark("model", "apply", model, "--store", path)
+        tidemark("import", model.with_name("Category.json"), "--store", path)
     return path
 
 
-def import_and_sync(folder, source, label):
+def library(*arguments):
+    _, peak, output = measure(BUILD / "tidemark-bench", *arguments)
+    return peak, output
+
+
+def import_and_sync(folder, source, model):
     runs = []
     for _ in range(RUNS):
         with tempfile.TemporaryDirectory(dir=folder) as scratch, hub(Path(scratch, "hub.db")) as url:
             sender, receiver, plain = (Path(scratch, name) for name in ("a.db", "b.db", "shell.db"))
             shell = shell_load(source, plain)
-            importing = ("import", source, "--entity", "Expense", "--store", new_store(sender))
+            importing = ("import", source, "--entity", "Expense", "--store", new_store(sender, model))
             first, again = tidemark(*importing)[0], tidemark(*importing)[0]
-            syncing = sum(tidemark("sync", "--hub", url, "--store", store)[0] for store in (sender, new_store(receiver)))
+            syncing = sum(tidemark("sync", "--hub", url, "--store", store)[0] for store in (sender, new_store(receiver, model)))
             runs.append((shell, first / shell, again / first, syncing / shell, receiver.stat().st_size / plain.stat().st_size))
     shell, first, again, syncing, size = map(statistics.median, zip(*runs))
-    print(f"200,000 records {label}")
+    print(f"200,000 records {'with' if model else 'without'} a model")
     report("  the sqlite3 shell's load", shell, "s")
     report("  import, against the shell", first, "x", limit=1)
     report("  import again, against the first", again, "x")
@@ -107,8 +115,25 @@ def import_and_sync(folder, source, label):
 with tempfile.TemporaryDirectory(prefix="tidemark-bench") as name:
     folder = Path(name)
     ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": name}
-    import_and_sync(folder, write_expenses(folder / "small.jsonl", 200_000), "without a model")
-    large = write_expenses(folder / "large.jsonl", 1_000_000)
-    peak = tidemark("import", large, "--entity", "Expense", "--store", new_store(folder / "large.db"))[1]
-    report("Peak memory importing 1,000,000", peak, "MiB", limit=192)
+    model = folder / "model.json"
+    model.write_text(library("model")[1])
+    (folder / "Category.json").write_text(json.dumps([{"id": key, "name": key} for key in CATEGORIES]))
+    sources = {count: write_expenses(folder / f"{count}.jsonl", count) for count in (100_000, 200_000, 1_000_000)}
+
+    def filled(name, count, model):
+        return tidemark("import", sources[count], "--entity", "Expense", "--store", new_store(folder / name, model))[1]
+
+    for choice, name in (None, "plain.db"), (model, "large.db"):
+        import_and_sync(folder, sources[200_000], choice)
+        report("  peak memory importing 1,000,000", filled(name, 1_000_000, choice), "MiB", limit=192)
+    print("The library")
+    filled("small.db", 100_000, model)
+    raw, fetch = map(float, library("fetch", folder / "small.db")[1].split())
+    report("  a raw sqlite3_step loop over 100,000", raw * 1000, "ms")
+    report("  fetching and reading them, against that", fetch, "x", limit=5)
+    peak, walked = library("walk", folder / "large.db")
+    assert int(walked) == 1_000_000
+    report("  peak memory walking 1,000,000, sorted", peak, "MiB", limit=64)
+    for kind, figure in zip(("in memory", "on disk, new", "on disk, again"), library("open", folder / "open")[1].split()):
+        report(f"  opening a container {kind}", float(figure) * 1000, "ms")
 sys.exit(f"Missed: {'; '.join(name.strip() for name in misses)}" if misses else 0)

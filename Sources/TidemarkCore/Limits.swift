@@ -1,6 +1,8 @@
 /// The sizes past which data is refused, on every path into a store or a hub.
 package enum Limits {
     package static let recordBytes: Int = 16 << 20
+    /// An object can outgrow a record, edit by edit. It must still fit a message, and a line of an export.
+    package static let objectBytes: Int = 48 << 20
     package static let nestingLevels: Int = 128
     package static let entityNameBytes: Int = 255
     /// With the entity's name, an id must fit one index entry of any hub's database.

@@ -6,6 +6,12 @@ public struct TidemarkError: Error, Sendable, CustomStringConvertible {
 
         /// Input was malformed, ambiguous or past a limit. Nothing was written.
         public static let invalidData: Code = Code(name: "invalidData")
+        /// A save broke the model's rules, which `failures` lists. Nothing was written.
+        public static let validation: Code = Code(name: "validation")
+        /// A save under the merge policy `error` met changes, which `failures` lists. Nothing was written.
+        public static let mergeConflict: Code = Code(name: "mergeConflict")
+        /// A model is faulty, or does not fit the store.
+        public static let model: Code = Code(name: "model")
         /// An object or file does not exist.
         public static let notFound: Code = Code(name: "notFound")
         /// A call, flag or setting is wrong.
@@ -22,6 +28,9 @@ public struct TidemarkError: Error, Sendable, CustomStringConvertible {
     public let code: Code
     /// One or more lines for a person to read.
     public let message: String
+
+    /// Every rule that a save broke.
+    public internal(set) var failures: [ValidationFailure] = []
 
     package init(_ code: Code, _ message: String) {
         self.code = code

@@ -20,6 +20,7 @@ package final class Daemon: Sendable {
             throw TidemarkError(
                 .usage, "A daemon already runs on \((storePath ?? "").printable()). Stop it first, or use it.")
         }
+        let listener = try Listener(socketPath: socketPath, ownedLike: storePath)
         sync = try LiveSync(store: container.store, configuration: configuration) { event in
             switch event {
             case .trouble(let reason): Log.write(.warning, reason)
@@ -27,7 +28,7 @@ package final class Daemon: Sendable {
             }
         }
         let routes = SocketRoutes(container: container)
-        server = try HTTPServer(on: Listener(socketPath: socketPath, ownedLike: storePath), router: routes.route)
+        server = try HTTPServer(on: listener, router: routes.route)
     }
 
     /// Returns within two seconds. Work that has not ended by then is unacknowledged, so the process may exit.

@@ -39,7 +39,7 @@ struct SocketRoutes: Sendable {
         HTTPRoute(on: readers) { _, responder in
             Task { @MainActor in
                 do {
-                    responder.send(.json(try container.viewContext.requiredObject(with: id).values()))
+                    responder.send(.json(try container.viewContext.requiredObject(with: id).jsonValues()))
                 } catch {
                     responder.send(HTTPResponse(error: error))
                 }
@@ -49,7 +49,8 @@ struct SocketRoutes: Sendable {
 
     private func importing(_ parameters: QueryParameters) throws -> HTTPRoute {
         let options = ImportOptions(
-            entity: parameters["entity"], key: parameters["key"]?.split(separator: ",").map(String.init) ?? [],
+            entity: parameters["entity"],
+            key: parameters["key"]?.split(separator: ",", omittingEmptySubsequences: false).map(String.init) ?? [],
             hashesIDs: try parameters.flag("hash-id"))
         let context = container.newBackgroundContext()
         let spoolFolder = context.performAndWait { $0.spoolFolder }

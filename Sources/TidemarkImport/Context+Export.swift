@@ -11,15 +11,16 @@ extension Context {
     package func exportLines(entities: [String], to write: (Bytes) throws -> Void) throws {
         let pieceBytes = 1 << 16
         var piece: [UInt8] = []
-        try store.read { snapshot in
-            let wanted = Set(entities.map { Bytes($0) })
-            for (entity, _) in try snapshot.counts() where wanted.isEmpty || wanted.contains(entity) {
+        try read { snapshot in
+            let wanted = Set(
+                entities.flatMap { snapshot.model?.entity(named: Bytes($0))?.family.map(\.shownName) ?? [Bytes($0)] })
+            for (entity, original, _) in try snapshot.counts() where entities.isEmpty || wanted.contains(entity) {
                 let name = entity.jsonString
-                try snapshot.scanValues(of: entity) { id, values in
+                try snapshot.scanRows(originallyNamed: original) { row in
                     piece.append(UInt8(ascii: "{"))
                     piece.append(jsonMember: "entity", value: name)
-                    piece.append(jsonMember: "id", value: id.jsonString)
-                    piece.append(jsonMember: "values", value: values)
+                    piece.append(jsonMember: "id", value: row.key.id.jsonString)
+                    piece.append(jsonMember: "values", value: try snapshot.json(of: row))
                     piece.append(bytes: "}\n")
                     guard piece.count >= pieceBytes else { return }
                     try write(Bytes(piece))

@@ -1,29 +1,63 @@
 import FoundationEssentials
 import Tidemark
-import TidemarkOS
 
-/// An import is a bulk operation: it makes no managed objects, and commits by itself, all or nothing. The context's
-/// unsaved changes stay as they are.
+/// An import is a bulk operation: it makes no managed objects, and commits by itself, all or nothing. It applies the
+/// model's checks, and a class's own where it has one. The context's unsaved changes stay as they are.
 extension Context {
-    /// Imports a file of any size in constant memory.
+    /// Imports a file of any size in constant memory. With a class, its records are objects of that class.
     @discardableResult
-    public func importJSON(from file: URL, options: ImportOptions = ImportOptions()) throws -> ImportReport {
-        try importJSON([ByteSource(path: file.path(percentEncoded: false), spoolFolder: spoolFolder)], options: options)
+    public func importJSON(from file: URL, as type: ManagedObject.Type? = nil, options: ImportOptions = ImportOptions())
+        throws -> ImportReport
+    {
+        try importJSON(
+            [ByteSource(path: file.path(percentEncoded: false), spoolFolder: spoolFolder)],
+            options: options.naming(type))
     }
 
     /// Imports JSON text.
     @discardableResult
-    public func importJSON(_ data: Data, options: ImportOptions = ImportOptions()) throws -> ImportReport {
+    public func importJSON(_ data: Data, as type: ManagedObject.Type? = nil, options: ImportOptions = ImportOptions())
+        throws -> ImportReport
+    {
         let bytes = data.withUnsafeBytes { Bytes(copying: $0) }
-        return try importJSON([ByteSource(bytes: bytes, name: "the data")], options: options)
+        return try importJSON([ByteSource(bytes: bytes, name: "the data")], options: options.naming(type))
+    }
+
+    /// Imports values that encode as objects. An error's line is the number of the payload, from 1.
+    @discardableResult
+    public func importPayloads(
+        _ payloads: some Sequence<some Encodable>, as type: ManagedObject.Type? = nil,
+        options: ImportOptions = ImportOptions()
+    ) throws -> ImportReport {
+        var lines: [UInt8] = []
+        for payload in payloads {
+            lines.append(lines.isEmpty ? UInt8(ascii: "[") : UInt8(ascii: ","))
+            lines.append(bytes: try JSONValue(encoding: payload).json)
+            lines.append(0x0A)
+        }
+        lines.append(bytes: lines.isEmpty ? "[]" : "]")
+        return try importJSON([ByteSource(bytes: Bytes(lines), name: "the payloads")], options: options.naming(type))
     }
 
     package func importJSON(_ sources: [ByteSource], options: ImportOptions) throws -> ImportReport {
-        try write(author: "import") { transaction in
-            try Importer(transaction, options: options, surroundings: store.surroundings).run(sources)
+        guard parent == nil else {
+            throw TidemarkError(.usage, "An import commits by itself, so it cannot run on a child context.")
+        }
+        guard !options.key.contains("") else {
+            throw TidemarkError(.usage, "A key field's name is empty. Write the key like 'email' or 'shop,number'.")
+        }
+        return try write(author: "import") { transaction in
+            try Importer(sources: sources, options: options, surroundings: store.surroundings).run(in: transaction) {
+                try runOwnChecks(in: transaction)
+            }
         }
     }
+}
 
-    /// Where a pipe is copied to: beside the store, since `/tmp` is often memory.
-    package var spoolFolder: String? { store.database.path.map(Path.folder) }
+extension ImportOptions {
+    fileprivate func naming(_ type: ManagedObject.Type?) -> ImportOptions {
+        var options = self
+        options.entity = type?.entityName ?? entity
+        return options
+    }
 }

@@ -8,16 +8,16 @@ final class Identity {
 
     private let keyFields: [Bytes]
     private let hashesIDs: Bool
-    private let writer: BulkWriter
+    private let hasSeen: (ObjectKey) throws -> Bool
     private let surroundings: Surroundings
     private var invented: Int = 0
     /// For content that has come more than once, the number to try next. It only saves lookups, so it may be dropped.
     private var nextRepeat: [Bytes: UInt64] = [:]
 
-    init(options: ImportOptions, writer: BulkWriter, surroundings: Surroundings) {
+    init(options: ImportOptions, surroundings: Surroundings, hasSeen: @escaping (ObjectKey) throws -> Bool) {
         keyFields = options.key.map { Bytes($0) }
         hashesIDs = options.hashesIDs
-        self.writer = writer
+        self.hasSeen = hasSeen
         self.surroundings = surroundings
     }
 
@@ -35,11 +35,38 @@ final class Identity {
         ]
     }
 
-    /// The id of a record whose fields are sorted by name.
-    func id(of record: Record) throws -> Bytes {
-        if let id = try record.id ?? (keyFields.isEmpty ? usualID(in: record.fields) : chosenID(in: record.fields)) {
-            return id
+    func id(of record: Record) throws -> Bytes { try givenID(of: record) ?? newID(for: record) }
+
+    /// With a model, the entity's key comes first.
+    func id(of given: Record, as entity: Entity) throws -> Bytes {
+        var record = given
+        record.entity = entity.originalName
+        guard record.id == nil, !entity.key.isEmpty else { return entity.canonicalID(try id(of: record)) }
+        let values = try entity.key.compactMap { attribute -> AttributeType.Value? in
+            guard let json = record.fields[attribute.shownName] ?? record.fields[attribute.originalName], !json.isNull
+            else { return nil }
+            guard let value = attribute.readingInput(json) else {
+                throw TidemarkError(
+                    .invalidData,
+                    "\(entity.name), \(attribute.name): \(json.string.excerpt) is not \(attribute.columnType.expectation)."
+                )
+            }
+            return value
         }
+        if values.count == entity.key.count { return entity.id(ofKey: values) }
+        let id = try givenID(of: record) ?? (entity.idAttribute == nil ? nil : newID(for: record))
+        guard values.isEmpty, let id, entity.keyValues(of: id) != nil else {
+            throw TidemarkError(
+                .invalidData, "this \(entity.name) lacks its key, \(entity.key.map(\.shownName).listed()). Fill it in.")
+        }
+        return entity.canonicalID(id)
+    }
+
+    private func givenID(of record: Record) throws -> Bytes? {
+        try record.id ?? (keyFields.isEmpty ? usualID(in: record.fields) : chosenID(in: record.fields))
+    }
+
+    private func newID(for record: Record) throws -> Bytes {
         if hashesIDs { return try contentID(of: record) }
         invented += 1
         return surroundings.newUUID()
@@ -47,7 +74,8 @@ final class Identity {
 
     private func usualID(in fields: [Field]) throws -> Bytes? {
         if let value = fields["id"], !value.isNull { return try id(from: Field(name: "id", value: value)) }
-        return try fields.first { Self.isUsualKey($0.name) && !$0.value.isNull }.map(id(from:))
+        return try fields.filter { Self.isUsualKey($0.name) && !$0.value.isNull }.min { $0.name < $1.name }.map(
+            id(from:))
     }
 
     private func chosenID(in fields: [Field]) throws -> Bytes? {
@@ -75,12 +103,12 @@ final class Identity {
 
     /// The first id of this content's series that no earlier record of the import has taken.
     private func contentID(of record: Record) throws -> Bytes {
-        let content = Bytes(jsonObject: record.fields)
+        let content = Bytes(jsonObject: record.fields.sorted { $0.name < $1.name })
         let first = Self.hashedID(of: content, number: 0)
         let series = Bytes(Array(first) + record.entity)
         var number = nextRepeat[series] ?? 0
         var id = number == 0 ? first : Self.hashedID(of: content, number: number)
-        while try writer.hasSeen(ObjectKey(entity: record.entity, id: id)) {
+        while try hasSeen(ObjectKey(entity: record.entity, id: id)) {
             number += 1
             id = Self.hashedID(of: content, number: number)
         }

@@ -1,69 +1,120 @@
 import Tidemark
 import TidemarkOS
 
-/// Takes the records of some sources through identity into one transaction.
-final class Importer {
-    private static let mostErrors: Int = 20
-    private static let recordsBetweenReports: Int = 1024
+/// Takes the records of some sources into one transaction. A large input is read, checked and encoded on a second
+/// thread while this one writes.
+struct Importer: Sendable {
+    private static let leastBytesForTwoThreads: Int = 256 << 10
 
-    private let options: ImportOptions
-    private let writer: BulkWriter
-    private let identity: Identity
-    private var report: ImportReport = ImportReport()
-    private var errors: [String] = []
-    private var records: Int = 0
+    let sources: [ByteSource]
+    let options: ImportOptions
+    let surroundings: Surroundings
+    private let errors: ImportErrors = ImportErrors()
+    private let notices: Locked<[String]> = Locked([])
 
-    init(_ transaction: Transaction, options: ImportOptions, surroundings: Surroundings) {
-        self.options = options
-        writer = BulkWriter(transaction)
-        identity = Identity(options: options, writer: writer, surroundings: surroundings)
+    init(sources: [ByteSource], options: ImportOptions, surroundings: Surroundings) {
+        (self.sources, self.options, self.surroundings) = (sources, options, surroundings)
     }
 
-    func run(_ sources: [ByteSource]) throws -> ImportReport {
-        let total = Double(max(sources.reduce(0) { $0 + $1.size }, 1))
-        var done = 0
-        for source in sources {
-            let stream = try JSONStream(source)
-            let reader = RecordReader(stream, options: options) { record in
-                try self.add(record, from: stream)
-                self.records += 1
-                if self.records % Self.recordsBetweenReports == 0 {
-                    self.options.progress?(Double(done + record.offset) / total)
+    /// `checkMore` runs once everything is written, and may refuse objects.
+    func run(in transaction: Transaction, checkMore: () throws -> Void) throws -> ImportReport {
+        let (writer, preparer, model) = (BulkWriter(transaction), try transaction.preparer(), transaction.model)
+        let total = sources.reduce(0) { $0 + $1.size }
+        func write(_ batch: Batch) throws {
+            for index in batch.order {
+                let item = batch.items[index]
+                if !item.missing.isEmpty, try writer.wouldCreate(item.prepared.edit.key) {
+                    try errors.add(item.missing.map(\.description), at: item.place)
+                    continue
                 }
+                try writer.add(item.prepared)
             }
-            do {
-                report.notices += try reader.read() + stream.repairNotices
-            } catch let fault as JSONFault {
-                errors.append(try stream.message(for: fault))
+            if let place = batch.items.last?.place {
+                options.progress?(
+                    Double(sources[..<place.source].reduce(place.offset) { $0 + $1.size }) / Double(max(total, 1)))
             }
-            done += source.size
         }
-        guard errors.isEmpty else { throw refusal() }
+        do {
+            // Naming a record by its content asks what has been written, so there the two cannot overlap.
+            if options.hashesIDs || total < Self.leastBytesForTwoThreads {
+                try read(model, preparer, batchSize: options.hashesIDs ? 1 : .max, hasSeen: writer.hasSeen, emit: write)
+            } else {
+                try pipeline(
+                    produce: { try read(model, preparer, batchSize: .max, hasSeen: { _ in false }, emit: $0) },
+                    consume: write)
+            }
+        } catch is ImportErrors.TooMany {}
+        try errors.throwIfAny(in: sources)
         let tally = try writer.finish()
-        (report.inserted, report.updated, report.unchanged) = (tally.inserted, tally.updated, tally.unchanged)
-        report.notices += identity.notices
-        if let key = tally.differingKey {
+        do {
+            try checkMore()
+            try transaction.settle()
+        } catch let error as TidemarkError where error.code == .validation {
+            throw try locating(error, model: model, preparer: preparer)
+        }
+        return report(of: tally, danglingLinks: transaction.danglingLinks)
+    }
+
+    private func read(
+        _ model: Model?, _ preparer: EditPreparer, batchSize: Int, hasSeen: @escaping (ObjectKey) throws -> Bool,
+        emit: (Batch) throws -> Void
+    ) throws {
+        let mapper = RecordMapper(
+            model: model, identity: Identity(options: options, surroundings: surroundings, hasSeen: hasSeen))
+        var batch = Batch()
+        for (number, source) in sources.enumerated() {
+            let stream = try JSONStream(source)
+            let reader = RecordReader(stream, options: options) {
+                try errors.add([$0.message], at: InputPlace(source: number, offset: $0.offset))
+            }
+            let shape = try reader.read { record in
+                let place = InputPlace(source: number, offset: record.offset)
+                do {
+                    let (edit, missing) = try mapper.edit(of: record)
+                    batch.add(
+                        Batch.Item(prepared: preparer.prepare(edit), missing: missing, place: place),
+                        bytes: stream.offset - record.offset)
+                } catch let error as TidemarkError where error.code == .invalidData || error.code == .validation {
+                    try errors.add(
+                        error.failures.isEmpty ? [error.message] : error.failures.map(\.description), at: place)
+                }
+                if batch.isFull || batch.items.count >= batchSize { try emit(batch.takeSorted()) }
+            }
+            notices.with { $0 += shape + stream.repairNotices }
+        }
+        try emit(batch.takeSorted())
+        notices.with { $0 += mapper.notices }
+    }
+
+    /// Some rules show as broken only once everything is written. A second reading finds the lines of those objects.
+    private func locating(_ error: TidemarkError, model: Model?, preparer: EditPreparer) throws -> TidemarkError {
+        var places = Dictionary(error.failures.prefix(ImportErrors.most).map { ($0.object, InputPlace?.none) }) { $1 }
+        try read(model, preparer, batchSize: .max, hasSeen: { _ in false }) { batch in
+            for item in batch.items where places.keys.contains(item.prepared.edit.objectID) {
+                places[item.prepared.edit.objectID] = item.place
+            }
+        }
+        let lines = try error.failures.prefix(ImportErrors.most).map { failure in
+            try (places[failure.object]?.map { try JSONStream(sources[$0.source]).place(of: $0.offset) + ": " } ?? "")
+                + failure.description
+        }
+        return error.rewritten((lines + ["Nothing was imported."]).joined(separator: "\n"))
+    }
+
+    private func report(of tally: BulkWriter.Tally, danglingLinks: Int) -> ImportReport {
+        var report = ImportReport()
+        (report.inserted, report.updated, report.unchanged, report.notices) = (
+            tally.inserted, tally.updated, tally.unchanged, notices.current
+        )
+        if let object = tally.differingObject {
             report.notices.append(
-                "\(tally.differingRepeats.counting("record")) repeated a key with other values, such as \(key). "
-                    + "The later values won; if they are different objects, choose another --key.")
+                "\(tally.differingRepeats.counting("record")) repeated a key with other values, such as \(object). "
+                    + "The later values won; if they are different objects, choose another key.")
+        }
+        if danglingLinks > 0 {
+            report.notices.append(
+                "\(danglingLinks.counting("link")) led to an object that is not there, and read as null.")
         }
         return report
     }
-
-    private func add(_ given: Record, from stream: JSONStream) throws {
-        var record = given
-        do {
-            try record.fields.sortByName()
-            try writer.add(ObjectKey(entity: record.entity, id: identity.id(of: record)), record.fields)
-        } catch let error as TidemarkError where error.code == .invalidData {
-            errors.append("\(try stream.place(of: record.offset)): \(error.message)")
-            if errors.count >= Self.mostErrors { throw refusal() }
-        }
-    }
-
-    private func refusal() -> TidemarkError {
-        let ending = errors.count >= Self.mostErrors ? "Stopped after \(errors.count) errors. " : ""
-        return TidemarkError(.invalidData, (errors + [ending + "Nothing was imported."]).joined(separator: "\n"))
-    }
-
 }

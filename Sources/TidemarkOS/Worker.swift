@@ -13,6 +13,6 @@ package final class Worker: Sendable {
     /// Returns whether the work ended in time.
     @discardableResult
     package func join(seconds: Double) -> Bool {
-        finished.wait(timeout: .now() + seconds) == .success
+        finished.wait(timeout: seconds.isFinite ? .now() + seconds : .distantFuture) == .success
     }
 }

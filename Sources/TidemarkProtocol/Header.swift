@@ -17,12 +17,7 @@ struct Header {
     }
 
     func list<Value>(_ name: Bytes, _ read: (JSONValue) -> Value?) throws(Wire.Fault) -> [Value] {
-        try optional(name) { json in
-            json.elements.flatMap { elements in
-                let values = elements.compactMap(read)
-                return values.count == elements.count ? values : nil
-            }
-        } ?? []
+        try optional(name) { $0.all(read) } ?? []
     }
 }
 

@@ -8,7 +8,7 @@ package enum Wire {
     /// The most that a body may have, as sent and once inflated.
     package static let bodyBytes: Int = 64 << 20
     /// The most that one object may have. A page that passes its budget by one object then still fits a body.
-    package static let objectBytes: Int = 48 << 20
+    package static let objectBytes: Int = Limits.objectBytes
     package static let pageBytes: Int = 4 << 20
     package static let mostPushedObjects: Int = 50_000
     package static let mostWaitSeconds: Int = 45

@@ -26,6 +26,21 @@ package final class Statement {
         return Int(sqlite3_changes64(connection.handle))
     }
 
+    /// As `run`, with more parameters, all integers, after those of `values`. A row that was made ahead of time on
+    /// another thread need then not be copied to take its number.
+    package func run(_ values: [SQLValue], then integers: Int...) throws -> Int {
+        defer {
+            sqlite3_reset(handle)
+            extendLifetime(values)
+        }
+        try bind(values, leaving: integers.count)
+        for (offset, integer) in integers.enumerated() {
+            sqlite3_bind_int64(handle, Int32(values.count + offset + 1), Int64(integer))
+        }
+        guard sqlite3_step(handle) == SQLITE_DONE else { throw connection.lastError() }
+        return Int(sqlite3_changes64(connection.handle))
+    }
+
     /// Visits rows while `visit` returns true.
     package func scan(_ values: [SQLValue] = [], _ visit: (SQLRow) throws -> Bool) throws {
         defer {
@@ -60,8 +75,8 @@ package final class Statement {
         return results
     }
 
-    private func bind(_ values: [SQLValue]) throws(TidemarkError) {
-        precondition(values.count == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
+    private func bind(_ values: [SQLValue], leaving rest: Int = 0) throws(TidemarkError) {
+        precondition(values.count + rest == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
         var index: Int32 = 0
         for value in values {
             index += 1

@@ -18,26 +18,32 @@ package final class Store: Sendable {
 
     package let database: Database
     package let surroundings: Surroundings
+    private let schemas: SchemaCache = SchemaCache()
     private let commits: Atomic<Int> = Atomic(0)
     private let observers: Locked<[Observer]> = Locked([])
 
     /// Opens the store at `path`, or one in memory.
     package init(path: String?, creating: Bool = true, surroundings: Surroundings = .system) throws {
         self.surroundings = surroundings
-        database = try Database(path: path, format: StoreFormat.format(surroundings: surroundings), creating: creating)
+        database = try Database(
+            path: path, format: StoreFormat.format(surroundings: surroundings), creating: creating,
+            configure: QueryCompiler.addFunctions)
     }
+
+    /// Makes reads use this very instance whenever the store's model equals it.
+    package func prefer(_ model: Model) { schemas.prefer(model) }
 
     /// Grows with each commit of this process before that returns, and soon after another's while anyone subscribes.
     package var generation: Int { commits.load(ordering: .acquiring) }
 
     package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
-        try database.read { try body(Snapshot(on: $0)) }
+        try database.read { try body(Snapshot(on: $0, schemas: schemas)) }
     }
 
     /// Commits all that `body` writes, or nothing if it throws.
     package func write<Result>(author: String? = nil, _ body: (Transaction) throws -> Result) throws -> Result {
         let (result, isNews) = try database.write { connection in
-            let transaction = try Transaction(on: connection, author: author, now: surroundings.now())
+            let transaction = try Transaction(on: connection, schemas: schemas, author: author, now: surroundings.now())
             let result = try body(transaction)
             try transaction.finish()
             return (result, transaction.isNews)

@@ -23,17 +23,18 @@ package final class LiveSync: Sendable {
     /// Starts at once. Without a hub, it waits for the store to be given one.
     package init(store: Store, configuration: SyncConfiguration, onEvent: @escaping @Sendable (Event) -> Void) throws {
         try configuration.check()
-        _ = try configuration.bind(store)
+        var pinned = configuration
+        // A hub that was named goes with the space that it had now, wherever the store is moved later.
+        let address = try configuration.bind(store, replacingHubAtOnce: true)
+        (pinned.space, pinned.rebinds) = (configuration.hub == nil ? configuration.space : address?.space, false)
         let (transport, flags) = (try Transport(), flags)
         self.transport = transport
         subscription = store.subscribe {
             flags.with { $0.storeChanged = true }
             transport.wake()
         }
-        worker = Worker(name: "tidemark.sync") {
-            var configuration = configuration
-            configuration.rebinds = false
-            Loop(store: store, configuration: configuration, transport: transport, flags: flags, onEvent: onEvent).run()
+        worker = Worker(name: "tidemark.sync") { [pinned] in
+            Loop(store: store, configuration: pinned, transport: transport, flags: flags, onEvent: onEvent).run()
         }
     }
 
@@ -133,6 +134,8 @@ private final class Loop {
                     (try $0.syncRecord(), try $0.hasPending(after: checkedThrough), $0.lastChange)
                 }
                 if record.hub != session.address.url || record.space != session.address.space { return nil }
+                // Another process's failure, such as a command run without the token, must not stand as this one's.
+                if record.problem?.reason != trouble { return true }
                 if hasPending { return false }
                 checkedThrough = lastChange
             }

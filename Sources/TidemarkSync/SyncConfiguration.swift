@@ -44,32 +44,35 @@ public struct SyncConfiguration: Sendable {
         }
     }
 
-    /// Makes the store remember this hub and space, and returns them; nil if neither it nor this names a hub.
-    func bind(_ store: Store) throws -> HubAddress? {
-        func address(in record: SyncRecord) -> HubAddress? {
-            (hub ?? record.hub).map { HubAddress(url: $0, space: space ?? record.space ?? "default") }
-        }
+    /// The hub and space to sync with, or nil if neither this nor the store names a hub. The store remembers them, but
+    /// one that has synced keeps its hub until the new one has answered, so that a typing mistake does no harm.
+    func bind(_ store: Store, replacingHubAtOnce: Bool = false) throws -> HubAddress? {
         let current = try store.read { try $0.syncRecord() }
-        guard let wanted = address(in: current) else { return nil }
-        if wanted.url == current.hub, wanted.space == current.space { return wanted }
-        return try store.write { transaction in
+        guard let wanted = (hub ?? current.hub).map({ HubAddress(url: $0, space: space ?? current.space ?? "default") })
+        else { return nil }
+        if wanted.space == current.space, wanted.url == current.hub || current.lastSync != nil && !replacingHubAtOnce {
+            return wanted
+        }
+        try store.write { transaction in
             try transaction.updateSyncRecord { record in
                 if let bound = record.space, bound != wanted.space {
-                    guard rebinds || record.lastSync == nil && record.progress.places.isEmpty else {
+                    let hasEverSynced = record.lastSync != nil || record.progress != SyncProgress()
+                    guard rebinds || !hasEverSynced else {
                         throw TidemarkError(
                             .usage,
-                            "This store syncs with the space \(bound.quoted). To move it and all its objects to "
-                                + "\(wanted.space.quoted), run 'tidemark sync --space \(wanted.space) --rebind'.")
+                            "This store syncs with the space \(bound.quoted), not \(wanted.space.quoted). Correct the setting, or move the "
+                                + "store and all its objects with 'tidemark sync --space \(wanted.space) --rebind'.")
                     }
-                    try transaction.markAllPending()
-                    record.progress.startOver(known: 0)
+                    if hasEverSynced {
+                        try transaction.markAllPending()
+                        record.progress.startOver(known: 0)
+                        record.lastSync = nil
+                    }
                 }
                 (record.hub, record.space, record.problem) = (wanted.url, wanted.space, nil)
-                // Until a round ends, nothing is known to be level with this address.
-                record.lastSync = nil
-                return wanted
             }
         }
+        return wanted
     }
 
     /// The token as it is now.
@@ -93,11 +96,11 @@ public struct SyncConfiguration: Sendable {
     }
 }
 
-struct HubAddress: Equatable {
+package struct HubAddress: Equatable, Sendable {
     let url: String
     let space: String
 
-    init(url: String, space: String) {
+    package init(url: String, space: String) {
         self.url = String(url.reversed().drop { $0 == "/" }.reversed())
         self.space = space
     }

@@ -1,3 +1,4 @@
+import Dispatch
 import FoundationEssentials
 import TidemarkOS
 import TidemarkSQLite
@@ -8,45 +9,93 @@ public enum StoreKind: Hashable, Sendable {
     case onDisk(URL)
     /// In memory, for this container alone. The engine is the same, and no file is touched.
     case inMemory
+
+    /// On disk, as `store.db` in a folder of the program's name under `XDG_DATA_HOME` or `~/.local/share`.
+    public static var standard: StoreKind {
+        let data = environmentValue("XDG_DATA_HOME") ?? URL.homeDirectory.path(percentEncoded: false) + "/.local/share"
+        return .onDisk(URL(filePath: "\(data)/\(Path.name(of: Path.resolved("/proc/self/exe")))/store.db"))
+    }
 }
 
-/// A store and the contexts that read and write it.
+/// A store and the contexts that read and write it. It is ready when its initialiser returns.
 public final class PersistentContainer: Sendable {
     /// Where the objects are kept.
     public let storeKind: StoreKind
     package let store: Store
+    private let classes: ClassMap?
+    private let modelAtOpening: Model?
     @MainActor private var view: Context?
 
-    /// Opens the store, creating it if need be. The container is ready when this returns.
-    public convenience init(store kind: StoreKind) throws {
-        switch kind {
-        case .onDisk(let url): self.init(try Store(path: url.path(percentEncoded: false)))
-        case .inMemory: self.init(try Store(path: nil))
-        }
+    /// Opens a store for these classes, their superclasses, and all that their relationships lead to.
+    public convenience init(for classes: [ManagedObject.Type], store kind: StoreKind = .standard) throws {
+        let map = try ClassMap(classes)
+        try self.init(Self.open(kind, with: map.model), classes: map)
     }
 
-    package init(_ store: Store) {
-        self.store = store
+    /// Opens a store whose objects are reached by name. Without a model, it keeps the one that it has, if any.
+    public convenience init(model: Model? = nil, store kind: StoreKind = .standard) throws {
+        try self.init(Self.open(kind, with: model), classes: nil)
+    }
+
+    /// Opens a store for these classes without blocking the caller's thread.
+    public static func open(for classes: [ManagedObject.Type], store kind: StoreKind = .standard) async throws
+        -> PersistentContainer
+    {
+        let map = try ClassMap(classes)
+        return try await offloading { try PersistentContainer(open(kind, with: map.model), classes: map) }
+    }
+
+    /// Opens a store whose objects are reached by name, without blocking the caller's thread.
+    public static func open(model: Model? = nil, store kind: StoreKind = .standard) async throws -> PersistentContainer
+    {
+        try await offloading { try PersistentContainer(model: model, store: kind) }
+    }
+
+    package convenience init(_ store: Store) throws { try self.init(store, classes: nil) }
+
+    private init(_ store: Store, classes: ClassMap?) throws {
+        (self.store, self.classes) = (store, classes)
         storeKind = store.database.path.map { .onDisk(URL(filePath: $0)) } ?? .inMemory
+        modelAtOpening = try store.read(\.model)
     }
 
-    /// The read-only context of the main actor. It merges saves, imports, pulls and other processes' commits by itself.
+    private static func open(_ kind: StoreKind, with model: Model?) throws -> Store {
+        let path: String? = if case .onDisk(let url) = kind { url.path(percentEncoded: false) } else { nil }
+        let store = try Store(path: path)
+        guard let model else { return store }
+        store.prefer(model)
+        guard try store.read(\.model) != model else { return store }
+        try store.write { transaction in
+            // Two versions of a program would otherwise migrate one store to and fro.
+            guard try !transaction.hasLeft(model) else { throw ClassMap.leftBehind(model, by: transaction.model) }
+            try transaction.adopt(model)
+        }
+        return store
+    }
+
+    /// The store's model, if it has one.
+    public var model: Model? {
+        get throws { try store.read(\.model) }
+    }
+
+    /// The context of the main actor. It merges saves, imports, pulls and other processes' commits by itself, and is
+    /// read-only until its `isReadOnly` is cleared.
     @MainActor public var viewContext: Context {
-        let context = view ?? Context(viewing: store)
+        if let view { return view }
+        let context = newContext(.mainActor)
+        (context.isReadOnly, context.automaticallyMergesChanges) = (true, true)
         view = context
         return context
     }
 
     /// A new context with a private queue.
-    public func newBackgroundContext() -> BackgroundContext {
-        BackgroundContext(Context(store: store, concurrencyKind: .privateQueue))
-    }
+    public func newBackgroundContext() -> BackgroundContext { BackgroundContext(newContext(.privateQueue)) }
 
     /// Runs `body` on a new background context.
     @discardableResult
-    public func performBackgroundTask<Result: Sendable>(
-        _ body: @escaping @Sendable (Context) throws -> Result
-    ) async throws -> Result {
+    public func performBackgroundTask<Result: Sendable>(_ body: @escaping @Sendable (Context) throws -> Result)
+        async throws -> Result
+    {
         try await newBackgroundContext().perform(body)
     }
 
@@ -57,5 +106,16 @@ public final class PersistentContainer: Sendable {
     public func destroyStore() throws {
         store.database.close()
         if let path = store.database.path { try Database.removeFiles(at: path) }
+    }
+
+    private func newContext(_ kind: Context.ConcurrencyKind) -> Context {
+        Context(store: store, classes: classes, model: modelAtOpening, concurrencyKind: kind)
+    }
+}
+
+/// Runs work that blocks on a thread of its own, so that it holds up none of the concurrency runtime's few.
+package func offloading<Result: Sendable>(_ work: @escaping @Sendable () throws -> Result) async throws -> Result {
+    try await withCheckedThrowingContinuation { continuation in
+        _ = Worker(name: "tidemark.offloaded") { continuation.resume(with: Swift.Result(catching: work)) }
     }
 }

@@ -6,11 +6,24 @@ import TidemarkOS
 /// Managed objects are not `Sendable`, so the compiler keeps them inside the closure. The handle is `Sendable` because
 /// its context is reached only under its lock.
 public final class BackgroundContext: @unchecked Sendable {
-    private let context: Context
-    private let lock: Lock = Lock(recursive: true)
-    private let queue: DispatchQueue = DispatchQueue(label: "tidemark.context")
+    private var context: Context
+    private let lock: Lock
+    private let queue: DispatchQueue
 
-    init(_ context: Context) { self.context = context }
+    init(
+        _ context: Context, lock: Lock = Lock(recursive: true),
+        queue: DispatchQueue = DispatchQueue(label: "tidemark.context")
+    ) {
+        (self.context, self.lock, self.queue) = (context, lock, queue)
+    }
+
+    /// A child's objects go with it, and that must not happen while its parent is in use on another thread.
+    deinit { if let parent = context.parent { lock.holding { context = parent } } }
+
+    /// A handle for a child of this context, on the same queue.
+    public func newChildContext() -> BackgroundContext {
+        lock.holding { BackgroundContext(context.newChildContext(), lock: lock, queue: queue) }
+    }
 
     /// Runs `body` on the context's private queue, after the closures that were given before it.
     @discardableResult

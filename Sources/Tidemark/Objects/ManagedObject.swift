@@ -1,39 +1,135 @@
-/// An object in a context, read and written by property name.
-public final class ManagedObject {
-    /// What names this object.
-    public let objectID: ObjectID
-    /// Whether it has been deleted in its context.
-    public internal(set) var isDeleted: Bool = false
-    /// Whether it was made in its context and is not yet saved.
+import Observation
+import TidemarkOS
+
+/// An object in a context. Subclass it and declare properties with `@Attribute`, `@ToOne` and `@ToMany`, or use it as it
+/// is and reach properties by name.
+///
+/// It belongs to its context's actor or queue and is not `Sendable`; pass its `objectID` instead.
+open class ManagedObject: Observable, Hashable {
+    /// Settings of this class's entity. A subclass does not inherit them.
+    open class var entityOptions: [EntityOption] { [] }
+
+    /// The name of this class's entity.
+    public static var entityName: String { ClassInfo.entityName(of: self) }
+
+    /// Its context, once it has been inserted in one or fetched by one.
+    public internal(set) weak var objectContext: Context?
+    /// Whether it is new in its context and not yet saved.
     public internal(set) var isInserted: Bool = false
 
-    private weak var context: Context?
-    /// What the store had, or nil for a fault.
-    var fetched: [Field]?
-    var edits: [Bytes: Bytes] = [:]
+    /// Its entity and id. An object that was just made gets them at its first use.
+    var identity: Identity?
+    var draftKey: DraftKey?
+    var classInfo: ClassInfo?
+    /// By slot, with its edits. Empty in a fault.
+    var columns: [SQLValue] = []
+    var extra: Bytes?
+    var freshness: Freshness = .current
+    var wasDeleted: Bool = false
+    var edits: Edits?
+    var related: Related?
+    /// Grows whenever its values change, which tells a results controller an update.
+    var revision: Int = 0
+    var probe: Probe?
+    private var registrar: ObservationRegistrar?
 
-    init(_ id: ObjectID, in context: Context) {
-        objectID = id
-        self.context = context
+    struct Identity {
+        /// With the entity's present name.
+        var key: ObjectKey
+        var entity: Entity?
+        /// Keeps the entity whole.
+        var model: Model?
     }
 
-    deinit { context?.forget(objectID) }
-
-    /// All its properties as a JSON object, sorted by name.
-    public func values() throws -> JSONValue {
-        context?.mergeCommits()
-        if fetched == nil { fetched = try context?.store.read { try $0.values(of: objectID.key)?.jsonFields() } }
-        let stored = (fetched ?? []).filter { edits[$0.name] == nil }
-        let fields = stored + edits.map { Field(name: $0.key, value: $0.value) }
-        return JSONValue(canonical: Bytes(jsonObject: fields.sorted { $0.name < $1.name }))
+    enum Freshness {
+        case fault, stale, current
     }
 
-    /// The value of a property, or null if it has none.
-    public func value(forKey name: String) throws -> JSONValue { try values()[name] ?? .null }
+    /// Makes an object that belongs to no context until it is inserted. Fetches call this too, so a subclass sets
+    /// properties in convenience initialisers, not here.
+    public required init() {}
 
-    /// Sets a property at the next save.
-    public func setValue(_ value: JSONValue, forKey name: String) {
-        edits[Bytes(name)] = value.json
-        context?.noteChange(of: self)
+    /// Makes an object and inserts it.
+    public convenience init(context: Context) {
+        self.init()
+        context.insert(self)
     }
+
+    deinit { identity.map { objectContext?.forget($0.key) } }
+
+    /// What names this object.
+    public var objectID: ObjectID {
+        if let probe { return probe.objectID(of: self) }
+        guard hasDraftKey else { return ObjectID(shown: key) }
+        let draft = draftKey ?? DraftKey(key)
+        draftKey = draft
+        return ObjectID(draft: draft)
+    }
+
+    /// Whether its values have yet to be read.
+    public var isFault: Bool { freshness == .fault }
+
+    /// Whether it has edits that are not saved.
+    public var hasChanges: Bool { edits != nil }
+
+    /// Whether it was deleted in its context, or was found to be gone from the store.
+    public var isDeleted: Bool {
+        willRead(slot: Self.existenceSlot)
+        return wasDeleted
+    }
+
+    /// Whether both are the same instance. A context has one for each id.
+    public static func == (left: ManagedObject, right: ManagedObject) -> Bool { left === right }
+    /// Hashes the instance's identity.
+    public func hash(into hasher: inout Hasher) { hasher.combine(ObjectIdentifier(self)) }
+
+    // MARK: Observation
+
+    /// The slots that stand for what is no declared property.
+    static let existenceSlot: Int = -1
+    static let undeclaredSlot: Int = -2
+
+    private subscript(observed slot: Int) -> Int { slot }
+
+    private nonisolated(unsafe) static let observedPaths: [KeyPath<ManagedObject, Int>] = (-2..<62).map {
+        \.[observed: $0]
+    }
+
+    /// The key paths are immutable, so threads can share them.
+    private static func path(_ slot: Int) -> KeyPath<ManagedObject, Int> {
+        slot + 2 < observedPaths.count ? observedPaths[slot + 2] : \.[observed: slot]
+    }
+
+    /// Takes in waiting merges, and tells Observation of the read. Private contexts are not observed.
+    func willRead(slot: Int) {
+        let context = objectContext
+        context?.mergeIfDue()
+        guard context?.concurrencyKind != .privateQueue else { return }
+        if registrar == nil { registrar = ObservationRegistrar() }
+        registrar?.access(self, keyPath: Self.path(slot))
+    }
+
+    var isObserved: Bool { registrar != nil }
+
+    func didChange(slot: Int) {
+        revision += 1
+        didChangeRelated(slot: slot)
+    }
+
+    func didChangeRelated(slot: Int) { registrar?.withMutation(of: self, keyPath: Self.path(slot)) {} }
+}
+
+/// A managed object with a check of its own. Saves and imports call it for each object that they insert or change.
+public protocol SelfValidating: ManagedObject {
+    /// Throws if the object must not be saved. The error's description becomes the failure's reason.
+    func validate() throws
+}
+
+/// The key of an object that is not saved yet, shared with every `ObjectID` that was taken from it.
+final class DraftKey: ObjectID.Draft {
+    let storage: Locked<ObjectKey>
+
+    init(_ key: ObjectKey) { storage = Locked(key) }
+
+    var key: ObjectKey { storage.current }
 }

@@ -8,10 +8,7 @@ extension Command {
         examples: ["tidemark export > everything.jsonl", "tidemark export expenses"]
     ) { invocation in
         try invocation.withContext { context in
-            let present = try context.store.read { try $0.counts().map(\.entity.string) }
-            for name in invocation.operands where !present.contains(name) {
-                Console.notice("The store has no objects of \(name.quoted).\(name.suggestion(among: present))")
-            }
+            try invocation.noteUnknown(entities: invocation.operands, in: context)
             try context.exportLines(entities: invocation.operands, to: Console.write)
         }
     }

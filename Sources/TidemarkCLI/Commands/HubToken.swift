@@ -10,8 +10,15 @@ extension Command {
     ) { invocation in
         let role: Grant.Role = try invocation.isSet(.readOnly) ? .readOnly : .readWrite
         let storage = try invocation.hubStorage(creating: true)
-        try Console.print(
-            storage.issueToken(named: invocation.operands[0], space: invocation[.space] ?? "default", role: role))
+        let token = try storage.issueToken(
+            named: invocation.operands[0], space: invocation[.space] ?? "default", role: role)
+        do {
+            try Console.print(token)
+        } catch {
+            // Nobody saw it, so it would only take up the name.
+            _ = try storage.revokeToken(named: invocation.operands[0])
+            throw error
+        }
     }
 
     static let hubTokenList: Command = Command(

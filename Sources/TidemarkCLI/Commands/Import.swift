@@ -17,7 +17,8 @@ extension Command {
             throw TidemarkError(.usage, "Name a file to import, or pipe JSON in.")
         }
         var options = ImportOptions(
-            entity: invocation[.entity], key: invocation[.key]?.split(separator: ",").map(String.init) ?? [],
+            entity: invocation[.entity],
+            key: invocation[.key]?.split(separator: ",", omittingEmptySubsequences: false).map(String.init) ?? [],
             hashesIDs: try invocation.isSet(.hashID))
         // A pipe is spooled beside the store if it can be, since /tmp is often memory.
         let folder = Path.folder(of: invocation.storePath)

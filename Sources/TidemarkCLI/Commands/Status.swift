@@ -12,7 +12,7 @@ extension Command {
         let container = try invocation.container()
         let deadline = monotonicSeconds() + (wait ?? 0)
         var status = try container.status()
-        while status.state != .synced, monotonicSeconds() < deadline {
+        while status.state != .synced, status.state != .local || status.hasDaemon, monotonicSeconds() < deadline {
             // A round's end is a lock's release, which wakes nobody.
             pause(seconds: 0.05)
             status = try container.status()
@@ -20,6 +20,10 @@ extension Command {
         let now = container.store.surroundings.now()
         try invocation.isSet(.json) ? Console.print(json: status.json) : Console.print(status.text(now: now))
         if let wait, status.state != .synced {
+            guard status.state != .local else {
+                throw TidemarkError(
+                    .invalidData, "The store has no hub to be synced with. Name one with 'tidemark sync --hub URL'.")
+            }
             let hint = status.hasDaemon ? "" : " No daemon runs; start one, or run 'tidemark sync'."
             throw TidemarkError(
                 .invalidData, "The store is \(status.state), not synced, after \(JSONValue(wait)) s.\(hint)")
@@ -61,6 +65,7 @@ extension StoreStatus {
             ("Last sync", hub.map { _ in lastLevel.map { ago($0, now) } ?? "never" }),
             ("Daemon", hasDaemon ? "running" : "not running"),
             ("Objects", objects.grouped + (listed.isEmpty ? "" : " (\(listed.joined(separator: ", ")))")),
+            ("Model", modelFingerprint),
             ("Pending", pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")),
             ("Conflicts", conflicts > 0 ? conflicts.grouped : nil),
             (

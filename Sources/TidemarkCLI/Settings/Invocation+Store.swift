@@ -15,7 +15,7 @@ extension Invocation {
         }
         let store = try Store(path: storePath, creating: creating)
         if store.database.wasCreated { Console.notice("Created a store at \(storePath).") }
-        return PersistentContainer(store)
+        return try PersistentContainer(store)
     }
 
     /// Runs `body` on a background context of the store.

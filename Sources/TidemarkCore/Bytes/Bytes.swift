@@ -85,6 +85,16 @@ package struct Bytes: @unchecked Sendable {
         withBuffer { _ in memchr(start, Int32(byte), count).map { UnsafeRawPointer($0) - UnsafeRawPointer(start) } }
     }
 
+    package func contains(run: Bytes) -> Bool {
+        guard let first = run.first else { return true }
+        var rest = self
+        while let offset = rest.offset(of: first), rest.count - offset >= run.count {
+            if rest.slice(offset..<offset + run.count) == run { return true }
+            rest = rest.slice(from: offset + 1)
+        }
+        return false
+    }
+
     /// FNV-1a. It is stored, so unlike `hashValue` it is equal in every process.
     package var fingerprint: UInt64 {
         withBuffer { $0.reduce(0xCBF2_9CE4_8422_2325) { ($0 ^ UInt64($1)) &* 0x100_0000_01B3 } }

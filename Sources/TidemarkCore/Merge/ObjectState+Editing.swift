@@ -30,6 +30,18 @@ extension ObjectState {
         mark(CellName.floor, at: greatestStamp)
     }
 
+    /// Creates a held tombstone again with the values that it shows. They are stamped just above all that it had: past
+    /// any floor that its erasure would set, yet below every edit that is made with it in view.
+    package mutating func revive(by replica: UInt64) {
+        let shown = cells.filter { cell in
+            !cell.isMark
+                && CellName.splitMember(cell.name).flatMap { self[$0.property] }.map { cell.stamp >= $0.stamp } != false
+        }
+        let stamp = Stamp(time: 0, replica: replica).raised(above: greatestStamp)
+        write(shown.map { Field(name: $0.name, value: $0.value) }, at: stamp)
+        mark(CellName.created, at: stamp)
+    }
+
     /// The cells that the hub has not acknowledged.
     package var pendingPart: ObjectState {
         cells.allSatisfy { $0.pending != nil } ? self : ObjectState(cells: cells.filter { $0.pending != nil })

@@ -21,6 +21,8 @@ extension ObjectState {
     /// A member's cell holds `true`, a position, or null once it is removed. A device without the model writes a plain
     /// array instead, which counts for every member whose own cell is older.
     package func members(of property: Bytes) -> [Member] {
+        let first = insertionIndex(of: property)
+        guard first < cells.count, cells[first].name.starts(with: property) else { return [] }
         var positions: [Bytes: Bytes] = [:]
         let plain = self[property]
         if let plain, plain.value.isArray, let elements = try? plain.value.jsonElements() {
@@ -47,13 +49,5 @@ extension ObjectState {
     package func memberCells(of property: Bytes) -> ArraySlice<Cell> {
         let prefix = CellName.member("", of: property)
         return cells[insertionIndex(of: prefix)...].prefix { $0.name.starts(with: prefix) }
-    }
-}
-
-/// Positions in an ordered relationship: hexadecimal fractions, so that there is always room between two.
-package enum Position {
-    /// The position of the element at `index` of a plain array.
-    package static func initial(_ index: Int) -> Bytes {
-        Bytes((0x8000_0000 + UInt64(index)).hexadecimal.suffix(8) + "8")
     }
 }

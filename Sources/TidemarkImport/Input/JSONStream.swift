@@ -6,6 +6,9 @@ package final class JSONStream {
     /// What was replaced in the values read so far.
     package var repairs: JSONScanner.Repairs = JSONScanner.Repairs()
 
+    /// The most that one value may have.
+    var mostValueBytes: Int = Limits.recordBytes
+
     private let windowBytes: Int
     private var window: Bytes = ""
     private var windowStart: Int = 0
@@ -97,6 +100,16 @@ package final class JSONStream {
         .map { "\(source.name.printable()): \($0.1) became \($0.2), \($0.0.counting("time"))." }
     }
 
+    /// The offset of the next line break, or of the end.
+    func endOfLine(from start: Int) throws -> Int {
+        var offset = start
+        while case let chunk = try source.read(1 << 16, at: offset), !chunk.isEmpty {
+            if let found = chunk.offset(of: 0x0A) { return offset + found }
+            offset += chunk.count
+        }
+        return offset
+    }
+
     /// The file's name and the line at `offset`, for a message.
     package func place(of target: Int) throws -> String {
         // The end of a file that ends in a line break belongs to its last line.
@@ -131,7 +144,7 @@ package final class JSONStream {
             var scanner = try scanner()
             do throws(JSONFault) {
                 let result = try scan(&scanner)
-                guard windowStart + scanner.position - offset <= Limits.recordBytes else {
+                guard windowStart + scanner.position - offset <= mostValueBytes else {
                     throw JSONFault(.tooLarge, at: offset - windowStart)
                 }
                 offset = windowStart + scanner.position
@@ -150,8 +163,8 @@ package final class JSONStream {
             throw JSONFault(fault.cause, at: windowStart + fault.offset)
         }
         let unread = windowStart + window.count - offset
-        guard unread <= Limits.recordBytes else { throw JSONFault(.tooLarge, at: offset) }
-        try load(max(windowBytes, min(isStuck ? 4 * unread : unread + 1, Limits.recordBytes + 1)))
+        guard unread <= mostValueBytes else { throw JSONFault(.tooLarge, at: offset) }
+        try load(max(windowBytes, min(isStuck ? 4 * unread : unread + 1, mostValueBytes + 1)))
     }
 
     private func load(_ count: Int) throws {

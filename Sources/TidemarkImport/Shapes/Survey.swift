@@ -5,8 +5,9 @@ struct Survey {
     struct Member {
         let name: Bytes
         let offset: Int
-        let isArrayOfObjects: Bool
-        let holdsObjects: Bool
+        /// Whether it is an array with an object anywhere in it, so that a stray element cannot hide the records.
+        var isArrayOfObjects: Bool = false
+        var isEmptyArray: Bool = false
     }
 
     /// An object with more members is no wrapper, and those past this number are only counted.
@@ -21,18 +22,21 @@ struct Survey {
         let repairs = stream.repairs
         defer { stream.repairs = repairs }
         try stream.eachMember { name in
-            let first = try stream.peek()
-            let offset = stream.offset
-            let isArrayOfObjects = try stream.take("[") && stream.take("{")
-            stream.offset = offset
-            try stream.skipValue()
-            hasKey = hasKey || isKey(name) && !isArrayOfObjects
-            guard members.count < Self.mostMembers || isArrayOfObjects else { return unlisted += 1 }
-            guard members.count < 2 * Self.mostMembers else { throw JSONFault(.tooLarge, at: offset) }
-            members.append(
-                Member(
-                    name: name, offset: offset, isArrayOfObjects: isArrayOfObjects,
-                    holdsObjects: isArrayOfObjects || first == UInt8(ascii: "{")))
+            let isArray = try stream.peek() == UInt8(ascii: "[")
+            var member = Member(name: name, offset: stream.offset, isEmptyArray: isArray)
+            if isArray {
+                try stream.eachElement {
+                    if try stream.peek() == UInt8(ascii: "{") { member.isArrayOfObjects = true }
+                    member.isEmptyArray = false
+                    try stream.skipValue()
+                }
+            } else {
+                try stream.skipValue()
+            }
+            hasKey = hasKey || isKey(name) && !member.isArrayOfObjects
+            guard members.count < Self.mostMembers || member.isArrayOfObjects else { return unlisted += 1 }
+            guard members.count < 2 * Self.mostMembers else { throw JSONFault(.tooLarge, at: member.offset) }
+            members.append(member)
         }
     }
 }

@@ -60,7 +60,8 @@ package struct HTTPResponse: Error, Sendable {
             return
         }
         let statuses: [TidemarkError.Code: Int] = [
-            .usage: 400, .notFound: 404, .invalidData: 422, .hub: 502, .store: 503, .diskFull: 507,
+            .usage: 400, .notFound: 404, .invalidData: 422, .validation: 422, .model: 422, .hub: 502, .store: 503,
+            .diskFull: 507,
         ]
         self = .problem((error as? TidemarkError).flatMap { statuses[$0.code] } ?? 500, "\(error)")
     }

@@ -30,5 +30,7 @@ extension Transaction {
 }
 
 extension Snapshot {
-    package func conflictCount() throws -> Int { try connection.integer("SELECT count(*) FROM tm_conflicts") }
+    package func conflictCount() throws -> Int {
+        try connection.integer("SELECT count(*) FROM tm_conflicts WHERE NOT dismissed")
+    }
 }

@@ -8,7 +8,7 @@ package struct FeedEntry {
     }
 
     package let kind: Kind
-    package let key: ObjectKey
+    package let id: ObjectID
     package let change: Int
     package let author: String?
 }
@@ -20,7 +20,8 @@ package struct FeedCursor: Equatable, Sendable {
     /// The last row read while catching up.
     package private(set) var read: Int
 
-    package init(after change: Int) { (known, read) = (change, change) }
+    package init(after change: Int) { self.init(known: change, read: change) }
+    package init(known: Int, read: Int) { (self.known, self.read) = (known, read) }
 
     fileprivate mutating func advance(to change: Int, isLevel: Bool) {
         read = change
@@ -36,7 +37,7 @@ extension Snapshot {
             let clauses = "WHERE tm_change > ? ORDER BY tm_change LIMIT ?"
             try table.scan(clauses, [.integer(cursor.read), .integer(limit)]) { object in
                 var object = object
-                object.state = ObjectState()
+                (object.state, object.stateBefore, object.columns) = (ObjectState(), ObjectState(), [])
                 rows.append(object)
                 return true
             }
@@ -48,7 +49,7 @@ extension Snapshot {
         return try rows.filter { $0.shownAt > known }.map { object in
             FeedEntry(
                 kind: !object.standing.isVisible ? .delete : object.flippedAt > known ? .insert : .update,
-                key: object.key, change: object.change,
+                id: object.objectID, change: object.change,
                 author: object.author == 0 ? nil : try authors.name(of: object.author).string)
         }
     }

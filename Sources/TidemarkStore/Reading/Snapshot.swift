@@ -6,48 +6,75 @@ package class Snapshot {
     package let replica: UInt64
     /// The number of the latest change.
     package internal(set) var lastChange: Int
+    private(set) var modelNumber: Int
+    private(set) var schema: Schema?
     let connection: Connection
     let entities: NameTable
     let authors: NameTable
-    let looseTable: ObjectTable
+    private(set) var looseTable: ObjectTable
+    private var declaredTables: [ObjectTable?]
 
-    init(on connection: Connection) throws {
-        let state = try connection["SELECT replica, last_change FROM tm_state"].first { ($0.bits(0), $0.integer(1)) }
+    init(on connection: Connection, schemas: SchemaCache) throws {
+        let state = try connection["SELECT replica, last_change, model_number FROM tm_state"]
+            .first { ($0.bits(0), $0.integer(1), $0.integer(2)) }
         guard let state else { throw connection.damaged("tm_state is empty") }
-        (replica, lastChange) = state
+        (replica, lastChange, modelNumber) = state
         self.connection = connection
+        schema = try schemas.schema(number: modelNumber, on: connection)
         entities = NameTable("tm_entities", on: connection)
         authors = NameTable("tm_authors", on: connection)
-        looseTable = ObjectTable(on: connection, entities: entities)
+        looseTable = ObjectTable(nil, model: schema?.model, on: connection, entities: entities)
+        declaredTables = Array(repeating: nil, count: schema?.layouts.count ?? 0)
+    }
+
+    package var model: Model? { schema?.model }
+
+    /// Reads by another model from here on.
+    func use(_ model: Model, number: Int) {
+        (schema, modelNumber) = (Schema(model), number)
+        looseTable = ObjectTable(nil, model: model, on: connection, entities: entities)
+        declaredTables = Array(repeating: nil, count: model.entities.count)
     }
 
     /// Every table that holds objects.
-    var tables: [ObjectTable] { [looseTable] }
+    var tables: [ObjectTable] { [looseTable] + (model?.entities ?? []).filter { !$0.isAbstract }.map(table) }
+
+    /// The table of an entity's visible objects.
+    func table(of entity: Entity?) -> ObjectTable {
+        guard let entity, let schema else { return looseTable }
+        if let table = declaredTables[entity.number] { return table }
+        let table = ObjectTable(schema[entity], model: model, on: connection, entities: entities)
+        declaredTables[entity.number] = table
+        return table
+    }
+
+    func layout(of entity: Entity) -> TableLayout { schema?[entity] ?? TableLayout(entity) }
 
     /// The object with this key, visible or not.
     package func load(_ key: ObjectKey) throws -> StoredObject? {
-        try looseTable.load(key)
+        try load(key, of: model?.concreteEntity(originallyNamed: key.entity))
     }
 
-    /// How many objects each entity shows, sorted by name, without the entities that show none.
-    package func counts() throws -> [(entity: Bytes, count: Int)] {
-        try connection["SELECT name, visible FROM tm_entities WHERE visible > 0 ORDER BY name"].all {
-            ($0.bytes(0), $0.integer(1))
+    func load(_ key: ObjectKey, of entity: Entity?) throws -> StoredObject? {
+        try entity.flatMap { try table(of: $0).load(key) } ?? looseTable.load(key)
+    }
+
+    /// The key that an id with a present name travels under.
+    package func key(of id: ObjectID) -> ObjectKey {
+        guard let entity = model?.entity(named: id.shown.entity) else { return id.shown }
+        return ObjectKey(entity: entity.originalName, id: entity.canonicalID(id.shown.id))
+    }
+
+    package func objectID(of key: ObjectKey) -> ObjectID {
+        model?.concreteEntity(originallyNamed: key.entity)?.objectID(key.id) ?? ObjectID(shown: key)
+    }
+
+    /// How many objects each entity shows, sorted by present name, without the entities that show none.
+    package func counts() throws -> [(name: Bytes, original: Bytes, count: Int)] {
+        try connection["SELECT name, visible FROM tm_entities WHERE visible > 0"].all { row in
+            let original = row.bytes(0)
+            return (model?.concreteEntity(originallyNamed: original)?.shownName ?? original, original, row.integer(1))
         }
-    }
-
-    /// What the object shows, as a JSON object, or nil if it is not visible.
-    package func values(of key: ObjectKey) throws -> Bytes? {
-        try load(key).flatMap { $0.standing.isVisible ? LooseCells($0.state.cells).json ?? "{}" : nil }
-    }
-
-    /// Visits the visible objects of an entity in the order of their ids.
-    package func scanValues(of entity: Bytes, _ visit: (_ id: Bytes, _ values: Bytes) throws -> Void) throws {
-        guard let number = try entities.existingNumber(of: entity) else { return }
-        let sql = "SELECT tm_id, tm_extra FROM tm_objects WHERE tm_entity = ? AND tm_visible ORDER BY tm_id"
-        try connection[sql].scan([.integer(number)]) { row in
-            try visit(row.bytes(0), row.isNull(1) ? "{}" : row.bytes(1))
-            return true
-        }
+        .sorted { ($0.0, $0.1) < ($1.0, $1.1) }
     }
 }

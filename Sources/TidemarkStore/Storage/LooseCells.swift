@@ -7,7 +7,7 @@ import TidemarkCore
 struct LooseCells {
     /// A JSON object, or nil if it would be empty.
     let json: Bytes?
-    let inner: [Cell]
+    var inner: [Cell]
 
     /// Divides `cells`, which are sorted by name.
     init(_ cells: [Cell]) {

@@ -1,28 +1,35 @@
 import TidemarkCore
 import TidemarkSQLite
 
-/// The rows of one table as stored objects. It holds prepared statements, so it lives no longer than its transaction.
+/// The rows of one table as stored objects: a declared entity's, or `tm_objects`. It holds prepared statements, so it
+/// lives no longer than its transaction.
 final class ObjectTable {
-    let sqlName: String = "tm_objects"
+    let sqlName: String
+    private let layout: TableLayout?
+    private let model: Model?
     private let connection: Connection
     private let entities: NameTable
     private var finding: Statement?
     private var inserting: Statement?
 
-    init(on connection: Connection, entities: NameTable) {
-        self.connection = connection
-        self.entities = entities
+    init(_ layout: TableLayout?, model: Model?, on connection: Connection, entities: NameTable) {
+        sqlName = layout?.name ?? "tm_objects"
+        (self.layout, self.model, self.connection, self.entities) = (layout, model, connection, entities)
     }
 
     private var selection: String {
-        "SELECT tm_change, tm_id, tm_pending, tm_unsent, tm_clock, tm_extra, tm_entity FROM \(sqlName)"
+        "SELECT \(layout?.allColumns ?? "tm_change, tm_id, tm_pending, tm_unsent, tm_clock, tm_extra, tm_entity") FROM \(sqlName)"
     }
 
     func load(_ key: ObjectKey) throws -> StoredObject? {
-        guard let entity = try entities.existingNumber(of: key.entity) else { return nil }
-        let statement = try finding ?? connection[selection + " WHERE tm_entity = ? AND tm_id = ?"]
+        let statement =
+            try finding
+            ?? connection["\(selection) WHERE " + (layout.map { "\($0.id) = ?" } ?? "tm_id = ? AND tm_entity = ?")]
         finding = statement
-        return try statement.first([.integer(entity), .text(key.id)], decode)
+        if layout != nil { return try statement.first([.text(key.id)], decode) }
+        return try entities.existingNumber(of: key.entity).flatMap {
+            try statement.first([.text(key.id), .integer($0)], decode)
+        }
     }
 
     /// Visits the objects that `clauses` select while `visit` returns true.
@@ -30,19 +37,39 @@ final class ObjectTable {
         try connection["\(selection) \(clauses)"].scan(values) { try visit(decode($0)) }
     }
 
+    /// Visits every object, a batch at a time, so that `visit` may write. Rows written meanwhile are not visited.
+    func forEach(where filter: String = "1", through lastChange: Int, _ visit: (StoredObject) throws -> Void) throws {
+        var after = 0
+        while true {
+            var (batch, bytes) = ([StoredObject](), 0)
+            try scan(
+                "WHERE tm_change > ? AND tm_change <= ? AND \(filter) ORDER BY tm_change",
+                [.integer(after), .integer(lastChange)]
+            ) {
+                batch.append($0)
+                bytes += $0.state.cells.reduce(0) { $0 + $1.value.count + 128 }
+                return bytes < 1 << 20
+            }
+            guard let last = batch.last else { return }
+            after = last.change
+            try batch.forEach(visit)
+        }
+    }
+
     /// Returns false, and writes nothing, if the table has a row for this key.
-    func insert(_ object: StoredObject) throws -> Bool {
-        let loose = LooseCells(object.state.cells)
-        let statement = try inserting ?? connection["INSERT OR IGNORE INTO \(sqlName) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"]
+    func insert(_ row: EncodedRow, of object: StoredObject) throws -> Bool {
+        let count = row.values.count
+        let statement =
+            try inserting
+            ?? connection[
+                "INSERT OR IGNORE INTO \(sqlName) VALUES (?\(count + 1), "
+                    + (Array(1...count) + (layout == nil ? [count + 2, count + 3] : [])).map { "?\($0)" }.joined(
+                        separator: ", ") + ")"]
         inserting = statement
-        let changed = try statement.run([
-            .integer(object.change), .text(object.key.id), object.pendingSince.map(SQLValue.integer) ?? .null,
-            object.pendingSince.flatMap { _ in UnsentCells.pack(object.state.cells) }.map(SQLValue.blob) ?? .null,
-            .blob(PackedClock.pack(object, columnMask: [], innerCells: loose.inner)),
-            loose.json.map(SQLValue.text) ?? .null, .integer(try entities.number(of: object.key.entity)),
-            .integer(object.standing.isVisible ? 1 : 0),
-        ])
-        return changed == 1
+        if layout != nil { return try statement.run(row.values, then: object.change) == 1 }
+        return try statement.run(
+            row.values, then: object.change, entities.number(of: object.key.entity), object.standing.isVisible ? 1 : 0)
+            == 1
     }
 
     func remove(change: Int) throws {
@@ -50,10 +77,14 @@ final class ObjectTable {
     }
 
     private func decode(_ row: SQLRow) throws -> StoredObject {
-        var object = StoredObject(key: ObjectKey(entity: try entities.name(of: row.integer(6)), id: row.bytes(1)))
+        let key = ObjectKey(
+            entity: try layout?.entity.originalName ?? entities.name(of: row.integer(6)), id: row.bytes(1))
+        var object = StoredObject(
+            key: key, entity: layout?.entity ?? model?.concreteEntity(originallyNamed: key.entity))
         object.change = row.integer(0)
         do {
             let clock = try PackedClock(row.bytes(4), into: &object)
+            if let layout { readColumns(of: row, layout: layout, mask: clock.columnMask, into: &object) }
             try LooseCells.read(
                 json: row.isNull(5) ? nil : row.bytes(5), inner: clock.innerCells, into: &object.state.cells)
             try clock.stamp(&object.state.cells)
@@ -64,6 +95,22 @@ final class ObjectTable {
         } catch {
             throw connection.damaged("the row of \(object.key): \(error.reason)")
         }
+        object.stateBefore = object.state
         return object
+    }
+
+    private func readColumns(of row: SQLRow, layout: TableLayout, mask: Bytes, into object: inout StoredObject) {
+        let (entity, idAttribute) = (layout.entity, layout.entity.idAttribute)
+        object.columns = [SQLValue](repeating: .null, count: entity.properties.count)
+        object.state.cells.reserveCapacity(entity.columns.count + 2)
+        var column = 6
+        for (number, property) in entity.columns.enumerated() {
+            let value = property === idAttribute ? .text(object.key.id) : row.value(column)
+            if property !== idAttribute { column += 1 }
+            if number >> 3 < mask.count, mask[number >> 3] >> UInt8(number & 7) & 1 == 1 {
+                object.state.cells.append(Cell(name: property.originalName, value: property.columnType.json(of: value)))
+            }
+            object.columns[property.slot] = value
+        }
     }
 }

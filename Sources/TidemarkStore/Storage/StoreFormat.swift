@@ -23,8 +23,15 @@ enum StoreFormat {
         CREATE TABLE tm_conflicts(
           number INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, entity TEXT NOT NULL, id TEXT NOT NULL,
           cell BLOB NOT NULL, kept TEXT, kept_time INTEGER, kept_replica INTEGER,
-          discarded TEXT, discarded_time INTEGER, discarded_replica INTEGER, detail TEXT);
+          discarded TEXT, discarded_time INTEGER, discarded_replica INTEGER,
+          rule TEXT, detail TEXT, dismissed INTEGER NOT NULL DEFAULT 0);
+        CREATE INDEX tm_conflicts_lasting ON tm_conflicts(number) WHERE rule IS NOT NULL;
         CREATE INDEX tm_conflicts_by_object ON tm_conflicts(entity, id);
+        CREATE TABLE tm_models(number INTEGER PRIMARY KEY, json TEXT NOT NULL);
+        CREATE TABLE tm_links(
+          entity TEXT NOT NULL, source TEXT NOT NULL, property TEXT NOT NULL, target TEXT NOT NULL,
+          standing INTEGER NOT NULL, PRIMARY KEY(entity, source, property, target)) WITHOUT ROWID;
+        CREATE INDEX tm_links_by_target ON tm_links(entity, property, target, standing);
         CREATE TABLE tm_sync(
           hub TEXT, space TEXT, epoch INTEGER NOT NULL DEFAULT 0, cursor INTEGER NOT NULL DEFAULT 0,
           level_at INTEGER NOT NULL DEFAULT 0, seen_through INTEGER NOT NULL DEFAULT 0, places BLOB, own_ranges BLOB,

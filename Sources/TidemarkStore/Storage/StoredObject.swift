@@ -1,9 +1,9 @@
 import TidemarkCore
 
 /// An object as the store has it: its replicated state, and what this replica derives and remembers about it.
-package struct StoredObject {
+package struct StoredObject: Sendable {
     /// Whether and why an object shows. The numbers are stored.
-    package enum Standing: UInt8 {
+    package enum Standing: UInt8, Sendable {
         case plain = 0
         /// Live, and visible only because something that it cascades from is held.
         case sheltered = 1
@@ -16,10 +16,18 @@ package struct StoredObject {
         case unborn = 5
 
         package var isVisible: Bool { rawValue <= Standing.held.rawValue }
+        /// Whether it is deleted or cascades from something that is, shown or not.
+        package var isDoomed: Bool { self != .plain && self != .unborn }
     }
 
     package let key: ObjectKey
+    /// Its declaration, if the model has one.
+    package let entity: Entity?
     package var state: ObjectState
+    /// The state as it was loaded.
+    var stateBefore: ObjectState = ObjectState()
+    /// The typed columns as they were loaded, by slot; empty unless it is declared and visible.
+    package var columns: [SQLValue] = []
     package var standing: Standing = .unborn
     /// The row's key. Every write gives it the next number, so a table is its own change feed. 0 before the first.
     package var change: Int = 0
@@ -31,8 +39,15 @@ package struct StoredObject {
     /// When its oldest pending write was made, in seconds since 1970.
     package var pendingSince: Int?
 
-    package init(key: ObjectKey, state: ObjectState = ObjectState()) {
+    package init(key: ObjectKey, entity: Entity? = nil, state: ObjectState = ObjectState()) {
         self.key = key
+        self.entity = entity
         self.state = state
     }
+
+    package var objectID: ObjectID { entity?.objectID(key.id) ?? ObjectID(shown: key) }
+    var relationships: [Property] { entity?.relationships ?? [] }
+
+    /// The id that a to-one's column shows.
+    func shownTarget(of toOne: Property) -> Bytes? { columns.isEmpty ? nil : columns[toOne.slot].text }
 }

@@ -41,6 +41,7 @@ public struct StoreStatus: Equatable, Sendable {
     public let clockOffsetSeconds: Int
 
     package let hasDaemon: Bool
+    package let modelFingerprint: String?
     package let entities: [EntityCount]
     package let oldestPendingWrite: Instant?
     package let lastLevel: Instant?
@@ -57,7 +58,7 @@ public struct StoreStatus: Equatable, Sendable {
             "objects": JSONValue(objects),
             "entities": JSONValue(members: entities.map { ($0.name, JSONValue($0.count)) }),
             "pending": JSONValue(pending), "oldestPending": JSONValue(orNull: oldestPendingWrite?.rfc3339),
-            "conflicts": JSONValue(conflicts), "model": .null,
+            "conflicts": JSONValue(conflicts), "model": JSONValue(orNull: modelFingerprint),
             "lastSync": JSONValue(orNull: lastLevel?.wholeSeconds.rfc3339),
             "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
         ]
@@ -74,7 +75,7 @@ extension Store {
             let record = try snapshot.syncRecord()
             let pending = try snapshot.pendingSummary()
             let entities = try snapshot.counts().map {
-                StoreStatus.EntityCount(name: $0.entity.string, count: $0.count)
+                StoreStatus.EntityCount(name: $0.name.string, count: $0.count)
             }
             let state: StoreStatus.State =
                 if record.hub == nil {
@@ -95,7 +96,8 @@ extension Store {
                 space: record.space,
                 replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
                 pending: pending.count, conflicts: try snapshot.conflictCount(),
-                clockOffsetSeconds: record.clockOffsetSeconds ?? 0, hasDaemon: isHeld(.daemon), entities: entities,
+                clockOffsetSeconds: record.clockOffsetSeconds ?? 0, hasDaemon: isHeld(.daemon),
+                modelFingerprint: snapshot.model?.fingerprint, entities: entities,
                 oldestPendingWrite: pending.oldest, lastLevel: record.lastSync)
         }
     }

@@ -17,6 +17,8 @@ package struct SyncProgress: Equatable, Sendable {
     /// Positions past the cursor that this replica's own pushes took, and that it need not pull.
     package var ownRanges: [ClosedRange<Int>] = []
 
+    package init() {}
+
     /// Where the next pull must stop, if short of the head.
     package var pullLimit: Int? {
         [cursor < seenThrough ? seenThrough : nil, ownRanges.first.map { $0.lowerBound - 1 }].compactMap { $0 }.min()
@@ -38,7 +40,8 @@ package struct SyncProgress: Equatable, Sendable {
     /// Starts again with a hub that shares this replica's history only up to the position `known`.
     package mutating func startOver(known: Int) {
         let seen = min(known, max(levelAt, seenThrough))
-        self = SyncProgress(epoch: epoch + 1, seenThrough: seen, places: places.filter { $0.position <= known })
+        (epoch, cursor, levelAt, seenThrough, ownRanges) = (epoch + 1, 0, 0, seen, [])
+        places.removeAll { $0.position > known }
     }
 
     private mutating func advance(proving place: Place, head: Int) {

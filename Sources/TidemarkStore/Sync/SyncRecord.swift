@@ -33,15 +33,17 @@ extension Snapshot {
     package func syncRecord() throws -> SyncRecord {
         let record = try connection["SELECT \(Self.syncColumns) FROM tm_sync"].first { row in
             func text(_ column: Int) -> String? { row.isNull(column) ? nil : row.string(column) }
+            var progress = SyncProgress()
+            (progress.epoch, progress.cursor, progress.levelAt, progress.seenThrough) = (
+                row.integer(2), row.integer(3), row.integer(4), row.integer(5)
+            )
+            progress.places = try list(row.bytes(6)) { Place(position: try $0.varint(), token: try $0.fixed()) }
+            progress.ownRanges = try list(row.bytes(7)) { reader in
+                let (first, last) = (try reader.varint(), try reader.varint())
+                return first...max(first, last)
+            }
             return SyncRecord(
-                hub: text(0), space: text(1),
-                progress: SyncProgress(
-                    epoch: row.integer(2), cursor: row.integer(3), levelAt: row.integer(4), seenThrough: row.integer(5),
-                    places: try list(row.bytes(6)) { Place(position: try $0.varint(), token: try $0.fixed()) },
-                    ownRanges: try list(row.bytes(7)) { reader in
-                        let (first, last) = (try reader.varint(), try reader.varint())
-                        return first...max(first, last)
-                    }),
+                hub: text(0), space: text(1), progress: progress,
                 lastSync: row.isNull(8) ? nil : Instant(microseconds: row.integer(8)),
                 clockOffsetSeconds: row.isNull(9) ? nil : row.integer(9),
                 problem: text(10).map { SyncRecord.Problem(isBlocking: $0 == "blocked", reason: row.string(11)) },

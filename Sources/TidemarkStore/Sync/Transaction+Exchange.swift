@@ -5,7 +5,10 @@ extension Transaction {
     /// Merges the hub's state of an object, and returns whether that brought anything new.
     @discardableResult
     package func merge(_ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true) throws -> Bool {
-        guard var object = try loadOrCreate(key, fresh: { incoming }) else { return true }
+        guard
+            var object = try loadOrCreate(
+                StoredObject(key: key, entity: model?.concreteEntity(originallyNamed: key.entity), state: incoming))
+        else { return true }
         let before = object.state
         let lost = object.state.pull(incoming)
         guard object.state != before else { return false }

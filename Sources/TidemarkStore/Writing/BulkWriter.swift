@@ -4,102 +4,150 @@ import TidemarkSQLite
 /// Writes the records of one import, where a key may come more than once and is still one object.
 ///
 /// A new object is written at once. A change to one that was there waits in a temporary table until all its repeats
-/// have been seen, so that importing the same input again writes nothing even if the repeats differ.
+/// have been seen, so that importing the same input again writes nothing even if the repeats differ. Lists wait too,
+/// since their members may come later.
 package final class BulkWriter {
     package struct Tally: Sendable {
         package var inserted: Int = 0
         package var updated: Int = 0
         package var unchanged: Int = 0
-        /// How many repeats gave a property another value, and the key of one of them.
+        /// How many repeats gave a property another value, and one of them.
         package var differingRepeats: Int = 0
-        package var differingKey: ObjectKey?
+        package var differingObject: ObjectID?
+    }
+
+    /// A set of rows, as one bit for each change number.
+    private struct RowSet {
+        private var words: [Int: UInt64] = [:]
+
+        func contains(_ change: Int) -> Bool { words[change >> 6, default: 0] >> UInt64(change & 63) & 1 == 1 }
+        mutating func insert(_ change: Int) { words[change >> 6, default: 0] |= 1 << UInt64(change & 63) }
+    }
+
+    private struct Postponed {
+        let key: ObjectKey
+        let firstWasUnchanged: Bool
+        var fields: [Bytes: Bytes] = [:]
     }
 
     private let transaction: Transaction
     private var tally: Tally = Tally()
-    /// One bit for each object that was there before and has come, by its change number.
-    private var seen: [Int: UInt64] = [:]
-    private var hasDeferred: Bool = false
+    private var (seen, created): (RowSet, RowSet) = (RowSet(), RowSet())
+    private var hasPostponed: Bool = false
 
-    package init(_ transaction: Transaction) { self.transaction = transaction }
+    package init(_ transaction: Transaction) {
+        self.transaction = transaction
+        transaction.allowsDanglingLinks = true
+        transaction.onMove = { [weak self] old, new in
+            guard let self else { return }
+            if seen.contains(old) { seen.insert(new) }
+            if created.contains(old) { created.insert(new) }
+        }
+    }
 
     /// Whether a record with this key has come already.
     package func hasSeen(_ key: ObjectKey) throws -> Bool {
-        try transaction.load(key).map { $0.change > transaction.startingChange || isMarked($0.change) } ?? false
+        try transaction.load(key).map { created.contains($0.change) || seen.contains($0.change) } ?? false
     }
 
-    /// Takes one record, whose fields are sorted by name.
-    package func add(_ key: ObjectKey, _ fields: [Field]) throws {
-        guard let object = try transaction.insertOrLoad(key, fields) else { return tally.inserted += 1 }
-        if !object.standing.isVisible {
-            _ = try transaction.put(fields, on: object)
-            tally.inserted += 1
-        } else if object.change > transaction.startingChange {
-            if transaction.differences(fields, from: object).contains(where: { object.state[$0.name] != nil }) {
-                noteDifferingRepeat(of: key)
-            }
-            _ = try transaction.put(fields, on: object)
-        } else {
-            let isRepeat = isMarked(object.change)
-            if !isRepeat {
-                seen[object.change >> 6, default: 0] |= 1 << UInt64(object.change & 63)
-                tally.unchanged += 1
-            }
-            if isRepeat || !transaction.differences(fields, from: object).isEmpty {
-                try postpone(fields, of: object, isRepeat: isRepeat)
-            }
+    /// Whether a record with this key would create an object.
+    package func wouldCreate(_ key: ObjectKey) throws -> Bool { try transaction.load(key)?.standing.isVisible != true }
+
+    package func add(_ prepared: PreparedEdit) throws {
+        let edit = prepared.edit
+        let lists = edit.lists.map {
+            Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
         }
+        let old = try transaction.insertOrLoad(prepared) { created.insert(transaction.lastChange) }
+        guard let object = old, object.standing.isVisible else {
+            if let old {
+                created.insert(old.change)
+                try transaction.put(edit.fields, on: old)
+            }
+            tally.inserted += 1
+            return try postpone(lists, of: edit.key, isRepeat: false)
+        }
+        let differing = try transaction.differences(edit.fields, from: object)
+        if created.contains(object.change) {
+            if differing.contains(where: { object.state[$0.name] != nil }) { noteDifferingRepeat(of: object.key) }
+            try transaction.put(differing, on: object)
+            return try postpone(lists, of: edit.key, isRepeat: false)
+        }
+        let isRepeat = seen.contains(object.change)
+        if !isRepeat {
+            seen.insert(object.change)
+            tally.unchanged += 1
+        }
+        try postpone((isRepeat || !differing.isEmpty ? edit.fields : []) + lists, of: edit.key, isRepeat: isRepeat)
     }
 
     /// Writes the changes that waited.
     package func finish() throws -> Tally {
-        guard hasDeferred else { return tally }
-        var group: (change: Int, key: ObjectKey, fields: [Bytes: Bytes], firstWasUnchanged: Bool)?
-        func flush() throws {
-            guard let group else { return }
-            let fields = group.fields.map { Field(name: $0.key, value: $0.value) }.sorted { $0.name < $1.name }
-            guard try transaction.put(group.key, fields) != .unchanged else { return }
-            if group.firstWasUnchanged { noteDifferingRepeat(of: group.key) }
-            tally.unchanged -= 1
-            tally.updated += 1
-        }
-        let sql = "SELECT change, entity, id, fields, is_repeat FROM temp.tm_deferred ORDER BY change, rowid"
-        try transaction.connection[sql].scan { row in
-            let key = ObjectKey(entity: row.bytes(1), id: row.bytes(2))
-            if group?.change != row.integer(0) {
-                try flush()
-                group = (row.integer(0), key, [:], row.integer(4) != 0)
-            }
-            var differs = false
-            for field in try row.bytes(3).jsonFields() {
-                if let old = group?.fields.updateValue(field.value, forKey: field.name) {
-                    differs = differs || old != field.value
+        guard hasPostponed else { return tally }
+        // A list is compared with what the other side shows, so every other change goes first.
+        for pass in [false, true] {
+            var group: Postponed?
+            try transaction.connection[
+                "SELECT entity, id, fields, is_repeat FROM temp.tm_postponed ORDER BY entity, id, rowid"
+            ].scan { row in
+                let key = ObjectKey(entity: row.bytes(0), id: row.bytes(1))
+                if group?.key != key {
+                    try write(group, lists: pass)
+                    group = Postponed(key: key, firstWasUnchanged: row.integer(3) != 0)
                 }
+                var differs = false
+                for field in try row.bytes(2).jsonFields() {
+                    if let old = group?.fields.updateValue(field.value, forKey: field.name), old != field.value {
+                        differs = true
+                    }
+                }
+                if differs, !pass { noteDifferingRepeat(of: key) }
+                return true
             }
-            if differs { noteDifferingRepeat(of: key) }
-            return true
+            try write(group, lists: pass)
+            guard transaction.model?.entities.contains(where: { $0.properties.contains(where: \.isMany) }) == true
+            else { break }
         }
-        try flush()
-        try transaction.connection.execute("DELETE FROM temp.tm_deferred")
+        try transaction.connection.execute("DELETE FROM temp.tm_postponed")
         return tally
     }
 
-    private func isMarked(_ change: Int) -> Bool { seen[change >> 6, default: 0] >> UInt64(change & 63) & 1 == 1 }
+    private func write(_ group: Postponed?, lists: Bool) throws {
+        guard let group else { return }
+        let entity = transaction.model?.concreteEntity(originallyNamed: group.key.entity)
+        func list(_ name: Bytes) -> Property? {
+            entity?.property(originallyNamed: name).flatMap { $0.isMany ? $0 : nil }
+        }
+        let fields = group.fields.filter { (list($0.key) != nil) == lists }.map { Field(name: $0.key, value: $0.value) }
+            .sorted { $0.name < $1.name }
+        guard !fields.isEmpty, let object = try transaction.load(group.key) else { return }
+        var changed = try !lists && transaction.put(fields, on: object) != .unchanged
+        for field in fields {
+            guard let relationship = list(field.name) else { continue }
+            let ids = try field.value.jsonElements().compactMap(\.asID)
+            changed = try transaction.apply(Edit.List(relationship, replacingWith: ids), to: group.key) || changed
+        }
+        guard changed, !created.contains(object.change), let current = try transaction.load(group.key) else { return }
+        if group.firstWasUnchanged { noteDifferingRepeat(of: group.key) }
+        // It has been counted now, as a created one has.
+        created.insert(current.change)
+        tally.unchanged -= 1
+        tally.updated += 1
+    }
 
     private func noteDifferingRepeat(of key: ObjectKey) {
         tally.differingRepeats += 1
-        tally.differingKey = tally.differingKey ?? key.detached()
+        tally.differingObject = tally.differingObject ?? transaction.objectID(of: key.detached())
     }
 
-    private func postpone(_ fields: [Field], of object: StoredObject, isRepeat: Bool) throws {
-        if !hasDeferred {
+    private func postpone(_ fields: [Field], of key: ObjectKey, isRepeat: Bool) throws {
+        guard !fields.isEmpty else { return }
+        if !hasPostponed {
             try transaction.connection.execute(
-                "CREATE TEMP TABLE IF NOT EXISTS tm_deferred(change, entity, id, fields, is_repeat)")
-            hasDeferred = true
+                "CREATE TEMP TABLE IF NOT EXISTS tm_postponed(entity, id, fields, is_repeat)")
+            hasPostponed = true
         }
-        try transaction.connection["INSERT INTO temp.tm_deferred VALUES (?, ?, ?, ?, ?)"].run([
-            .integer(object.change), .text(object.key.entity), .text(object.key.id), .text(Bytes(jsonObject: fields)),
-            .integer(isRepeat ? 1 : 0),
-        ])
+        try transaction.connection["INSERT INTO temp.tm_postponed VALUES (?, ?, ?, ?)"]
+            .run([.text(key.entity), .text(key.id), .text(Bytes(jsonObject: fields)), SQLValue(isRepeat)])
     }
 }

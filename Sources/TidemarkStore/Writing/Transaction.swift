@@ -1,25 +1,49 @@
 import TidemarkCore
 import TidemarkSQLite
 
-/// The one write path. Saves, imports and pulls all end in `store(_:showsOtherwise:)` or `storeIfNew(_:)`.
+/// The one write path. Saves, imports and pulls all end in `write(_:as:showsOtherwise:isSettled:encoded:)`.
 package final class Transaction: Snapshot {
+    private static let mostFailures: Int = 1000
+
     /// The number of the latest change before this transaction.
     package private(set) var startingChange: Int = 0
+    /// Whether a new link may lead to an object that has not come, as in an import. If so, those are counted.
+    package var allowsDanglingLinks: Bool = false
+    package internal(set) var danglingLinks: Int = 0
+    /// Whether it holds a local write, which must keep the model's rules.
+    var isLocal: Bool = false
     /// Whether anyone who watches the store should hear of the commit.
     var isNews: Bool = false
+    var knownToHaveLastingEntries: Bool?
+    /// Objects that were deleted here, but that something may still need.
+    var expectedGone: [ObjectKey] = []
+    /// Called when a row gets a new number.
+    var onMove: ((_ old: Int, _ new: Int) -> Void)?
     /// The clock, read once.
     let now: Instant
+    let chores: Chores
+    lazy var links: LinkIndex = LinkIndex(for: self)
+
+    private var failures: [ValidationFailure] = []
     private let authorName: String?
     private var authorNumber: Int?
     private var countChanges: [Int: Int] = [:]
     /// Whether the last object was new. Runs are long, so this guess saves a lookup for most objects.
     private var expectsNew: Bool = false
+    /// By entity number: whether `tm_objects` has rows of it.
+    private var hasInvisibleRows: [Int: Bool] = [:]
 
-    init(on connection: Connection, author: String?, now: Instant) throws {
+    init(on connection: Connection, schemas: SchemaCache, author: String?, now: Instant) throws {
         self.now = now
         authorName = author
-        try super.init(on: connection)
+        chores = Chores(on: connection)
+        try super.init(on: connection, schemas: schemas)
         startingChange = lastChange
+    }
+
+    override func use(_ model: Model, number: Int) {
+        super.use(model, number: number)
+        (links, hasInvisibleRows, knownToHaveLastingEntries) = (LinkIndex(for: self), [:], nil)
     }
 
     /// The stamp for a local write to an object in this state.
@@ -27,61 +51,136 @@ package final class Transaction: Snapshot {
         Stamp(time: UInt64(clamping: now.microseconds), replica: replica).raised(above: state.greatestStamp)
     }
 
-    /// Stores `fresh()` and returns nil if the store has nothing under `key`; else returns what it has.
-    func loadOrCreate(_ key: ObjectKey, fresh: () throws -> ObjectState) throws -> StoredObject? {
-        if expectsNew, try storeIfNew(StoredObject(key: key, state: fresh())) { return nil }
-        let existing = try load(key)
+    /// Stores a new object and returns nil if the store has nothing under its key; else returns what it has.
+    func loadOrCreate(_ fresh: StoredObject, encoded: EncodedRow? = nil) throws -> StoredObject? {
+        let standing = try provisionalStanding(of: fresh)
+        // The insert itself finds a row in the same table, but not one in the other.
+        if expectsNew, try fresh.entity.map({ try standing.isVisible && !mayHaveInvisibleRows($0) }) ?? true {
+            if try write(fresh, as: standing, encoded: encoded) { return nil }
+            expectsNew = false
+            return try load(fresh.key, of: fresh.entity)
+        }
+        let existing = try load(fresh.key, of: fresh.entity)
         expectsNew = existing == nil
-        if existing == nil { try store(StoredObject(key: key, state: fresh())) }
+        if existing == nil { try write(fresh, as: standing, encoded: encoded) }
         return existing
     }
 
-    /// Writes an object that was loaded in this transaction, or is known to be new.
-    func store(_ object: StoredObject, showsOtherwise: Bool = true) throws {
-        if object.change != 0 { try looseTable.remove(change: object.change) }
-        guard try storeIfNew(object, showsOtherwise: showsOtherwise) else {
+    /// Writes an object that was loaded since the last write to it.
+    func store(
+        _ object: StoredObject, showsOtherwise: Bool = true, settledAs settled: StoredObject.Standing? = nil,
+        provisionally provisional: StoredObject.Standing? = nil
+    ) throws {
+        let standing = try settled ?? provisional ?? provisionalStanding(of: object)
+        try table(of: object.standing.isVisible ? object.entity : nil).remove(change: object.change)
+        guard try write(object, as: standing, showsOtherwise: showsOtherwise, isSettled: settled != nil) else {
             throw connection.damaged("\(object.key) has two rows")
         }
-        if object.change != 0, let floor = object.state.floor { try forgetConflicts(of: object.key, through: floor) }
+        if let floor = object.state.floor, floor != object.stateBefore.floor {
+            try forgetConflicts(of: object.key, through: floor)
+        }
     }
 
-    private func storeIfNew(_ given: StoredObject, showsOtherwise: Bool = true) throws -> Bool {
-        var object = given
-        object.standing =
-            switch object.state.existence {
-            case .live: .plain
-            case .deleted, .erased: .deleted
-            case .unknown: .unborn
-            }
-        object.change = lastChange + 1
-        let flips = object.standing.isVisible != given.standing.isVisible
-        if flips { object.flippedAt = object.change }
-        if flips || showsOtherwise && object.standing.isVisible {
-            object.shownAt = object.change
-            object.author = try author()
-        }
-        object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
-        guard try looseTable.insert(object) else { return false }
-        lastChange += 1
-        if flips {
-            countChanges[try entities.number(of: object.key.entity), default: 0] += object.standing.isVisible ? 1 : -1
-        }
-        return true
+    /// Makes the commit fail, with this among the reasons. One reason for each property is enough.
+    package func refuse(_ failure: ValidationFailure) {
+        guard failures.count < Self.mostFailures,
+            failure.property == nil
+                || !failures.contains(where: { $0.property == failure.property && $0.object == failure.object })
+        else { return }
+        failures.append(failure)
+    }
+
+    /// Brings the visible graph up to date, and throws if a local write has broken a rule.
+    package func settle() throws {
+        try doChores()
+        try refuseDeletesThatDidNotTake()
+        guard failures.isEmpty else { throw TidemarkError(failures: failures) }
     }
 
     func finish() throws {
+        try settle()
         guard lastChange != startingChange else { return }
         isNews = true
         for (entity, difference) in countChanges {
-            try connection["UPDATE tm_entities SET visible = visible + ? WHERE number = ?"]
-                .run([.integer(difference), .integer(entity)])
+            try connection["UPDATE tm_entities SET visible = visible + ? WHERE number = ?"].run([
+                .integer(difference), .integer(entity),
+            ])
         }
         try connection["UPDATE tm_state SET last_change = ?"].run([.integer(lastChange)])
     }
 
-    private func author() throws -> Int {
+    func author() throws -> Int {
         let number = try authorNumber ?? authorName.map { try authors.number(of: Bytes($0)) } ?? 0
         authorNumber = number
         return number
+    }
+
+    /// Returns false, and writes nothing, if the table has a row for this key. `encoded` is the row of a new object,
+    /// made on the guess that every to-one shows.
+    @discardableResult
+    private func write(
+        _ given: StoredObject, as standing: StoredObject.Standing, showsOtherwise: Bool = true, isSettled: Bool = false,
+        encoded: EncodedRow? = nil
+    ) throws -> Bool {
+        var object = given
+        (object.standing, object.change) = (standing, lastChange + 1)
+        let flips = standing.isVisible != given.standing.isVisible
+        if flips { object.flippedAt = object.change }
+        if flips || showsOtherwise && standing.isVisible {
+            (object.shownAt, object.author) = (object.change, try author())
+        }
+        object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
+        let row =
+            try encoded.flatMap { try everyLinkShows(of: object) ? $0 : nil }
+            ?? EncodedRow(object) { try shownTarget(of: object, by: $0) }
+        guard try table(of: standing.isVisible ? object.entity : nil).insert(row, of: object) else { return false }
+        lastChange += 1
+        if given.change != 0 { onMove?(given.change, object.change) }
+        if flips { countChanges[try entities.number(of: object.key.entity), default: 0] += standing.isVisible ? 1 : -1 }
+        guard let entity = object.entity else { return true }
+        if !standing.isVisible { hasInvisibleRows[entity.number] = true }
+        if !entity.relationships.isEmpty {
+            try follow(object, as: entity, from: given.standing, isNew: given.change == 0, isSettled: isSettled)
+        }
+        try noteChecks(of: object, as: entity, from: given.standing, hasFaults: row.hasFaults)
+        return true
+    }
+
+    private func everyLinkShows(of object: StoredObject) throws -> Bool {
+        for relationship in object.relationships where relationship.isToOne {
+            if try shownTarget(of: object, by: relationship) != object.state.target(of: relationship) { return false }
+        }
+        return true
+    }
+
+    /// The standing until the graph is settled. Without relationships it is final.
+    private func provisionalStanding(of object: StoredObject) throws -> StoredObject.Standing {
+        let existence = object.state.existence
+        guard existence != object.stateBefore.existence else { return object.standing }
+        switch existence {
+        case .unknown: return .unborn
+        // It counts as doomed until what its delete hid has been looked at.
+        case .live: return object.standing.isDoomed && !object.relationships.isEmpty ? .sheltered : .plain
+        case .erased: return .deleted
+        case .deleted:
+            // One that will be held must not go and come back, which the feed would report as an insert.
+            var isNeeded = false
+            for incoming in object.relationships.map(\.inverse)
+            where incoming.needsTarget && !isLocal && object.standing.isVisible {
+                try scanSources(of: incoming, to: object.key.id, .visible) { _ in
+                    isNeeded = true
+                    return false
+                }
+            }
+            return isNeeded ? .held : .deleted
+        }
+    }
+
+    private func mayHaveInvisibleRows(_ entity: Entity) throws -> Bool {
+        if let known = hasInvisibleRows[entity.number] { return known }
+        let number = try entities.number(of: entity.originalName)
+        let answer = try connection.integer("SELECT 1 FROM tm_objects WHERE tm_entity = ?", [.integer(number)]) == 1
+        hasInvisibleRows[entity.number] = answer
+        return answer
     }
 }

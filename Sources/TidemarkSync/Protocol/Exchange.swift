@@ -36,7 +36,7 @@ package final class Exchange {
     package var onNotice: (String) -> Void = { _ in }
 
     private let store: Store
-    private let space: String
+    private let address: HubAddress
     private var phase: Phase = .ended
     private var pullBudget: PageBudget
     private var pushBudget: PageBudget
@@ -46,9 +46,9 @@ package final class Exchange {
     private var refusedPasses: Int = 0
     private var leftovers: Leftovers = Leftovers()
 
-    package init(store: Store, space: String, pageBytes: Int = Wire.pageBytes) {
+    package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes) {
         self.store = store
-        self.space = space
+        self.address = address
         pullBudget = PageBudget(mostBytes: pageBytes)
         pushBudget = PageBudget(mostBytes: pageBytes)
     }
@@ -69,7 +69,7 @@ package final class Exchange {
                 return nil
             case .pulling(let target):
                 let message = try store.read { snapshot -> Message? in
-                    let progress = try snapshot.syncRecord().progress
+                    let progress = try progress(in: snapshot)
                     guard progress.cursor < target ?? .max else { return nil }
                     var request = try request(.pull, progress, in: snapshot)
                     (request.until, request.pageBytes) = (progress.pullLimit, pullBudget.bytes)
@@ -117,6 +117,10 @@ package final class Exchange {
         let fault = interruption ?? leftovers.fault
         try store.write { transaction in
             try transaction.updateSyncRecord { record in
+                // An address that the store has not taken on says nothing about how the store stands.
+                guard record.hub ?? address.url == address.url, record.space ?? address.space == address.space else {
+                    return
+                }
                 record.problem = fault.map { SyncRecord.Problem(isBlocking: $0.isBlocking, reason: $0.reason) }
                 record.clockOffsetSeconds = clockOffsetSeconds ?? record.clockOffsetSeconds
                 if interruption == nil { record.lastSync = store.surroundings.now().wholeSeconds }
@@ -128,7 +132,7 @@ package final class Exchange {
     /// A long poll that ends when the hub has something past this replica's cursor.
     package func waitMessage() throws -> Message {
         try store.read { snapshot in
-            let progress = try snapshot.syncRecord().progress
+            let progress = try progress(in: snapshot)
             var request = try request(.wait, progress, in: snapshot)
             (request.places, request.waitSeconds) = (Array(progress.places.prefix(1)), Wire.mostWaitSeconds)
             return try message(request, epoch: progress.epoch)
@@ -142,6 +146,17 @@ package final class Exchange {
 
     // MARK: Sending
 
+    /// Another process may have moved the store to another space, whose objects must not reach this one.
+    private func progress(in snapshot: Snapshot) throws -> SyncProgress {
+        let record = try snapshot.syncRecord()
+        guard record.space ?? address.space == address.space else {
+            throw SyncFault(
+                .blocking,
+                "The store was moved to the space \((record.space ?? "").quoted) while this sync ran. Start it again.")
+        }
+        return record.progress
+    }
+
     private func request(_ operation: HubRequest.Operation, _ progress: SyncProgress, in snapshot: Snapshot) throws
         -> HubRequest
     {
@@ -152,7 +167,7 @@ package final class Exchange {
 
     private func message(_ request: HubRequest, epoch: Int, objects: [PendingObject] = []) throws -> Message {
         Message(
-            path: request.path(space: space), body: try request.encoded(), request: request, epoch: epoch,
+            path: request.path(space: address.space), body: try request.encoded(), request: request, epoch: epoch,
             objects: objects)
     }
 
@@ -166,7 +181,7 @@ package final class Exchange {
         let page = try PushPage(
             from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, leftovers: &leftovers)
         guard !page.objects.isEmpty else { return nil }
-        let progress = try snapshot.syncRecord().progress
+        let progress = try progress(in: snapshot)
         var request = try request(.push, progress, in: snapshot)
         (request.objects, request.isForced) = (page.encoded, refusedPasses >= Self.refusalsBeforeForcing)
         return try message(request, epoch: progress.epoch, objects: page.objects)
@@ -202,9 +217,10 @@ package final class Exchange {
     private func apply(_ message: Message, _ body: (Transaction, inout SyncRecord) throws -> Void) throws {
         try store.write(author: "sync") { transaction in
             try transaction.updateSyncRecord { record in
-                guard record.progress.epoch == message.epoch else {
+                guard record.progress.epoch == message.epoch, record.space ?? address.space == address.space else {
                     throw SyncFault(.passing, "Another sync of this store started over. This one will try again.")
                 }
+                (record.hub, record.space) = (address.url, address.space)
                 try body(transaction, &record)
             }
         }

@@ -80,7 +80,9 @@ package struct HubResponse: Sendable {
                 "The hub's address redirects to \((redirect ?? "nowhere").quoted), which is not followed. "
                     + "Sign in to the network if it asks, or pass the hub's final address.")
         case 408, 425, 429, 500...: return SyncFault(.passing, "\(said) \(SyncFault.willRetry)")
-        default: return SyncFault(.blocking, "\(said) Check that the address is that of a Tidemark hub.")
+        default:
+            return SyncFault(
+                .blocking, said + (detail == nil ? " Check that the address is that of a Tidemark hub." : ""))
         }
     }
 }

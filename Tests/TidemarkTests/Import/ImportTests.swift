@@ -98,3 +98,27 @@ import TidemarkImport
         #expect(try device.fleet.device().load(device.export(), ImportOptions()).inserted == 1)
     }
 }
+
+extension ImportTests {
+    @Test func eachBrokenLineIsBlamedItself() {
+        let message = failure { try device.load("{\"id\":1}\n{\"id\":2,\"a\":\n{\"id\":3}\n{\"id\":x}\n{\"id\":5}\n") }
+        #expect(
+            message.split(separator: "\n").map { $0.prefix(16) } == [
+                "the data: line 2", "the data: line 4", "Nothing was impo",
+            ])
+    }
+
+    @Test func anEmptyWrapperHasNoRecordsAndAMixedArrayIsAnError() throws {
+        #expect(try device.load(#"{"expenses": []}"#).inserted == 0)
+        #expect(
+            failure { try device.load(#"{"a":[{"id":1}],"b":[null,{"id":2}]}"#, ImportOptions()) }.contains(
+                "expected an object"))
+    }
+
+    @Test func anObjectThatOutgrewARecordStillImportsFromAnExport() throws {
+        for name in ["p", "q"] {
+            try device.put("e", "big", JSONValue(members: [(name, JSONValue(String(repeating: "x", count: 9 << 20)))]))
+        }
+        #expect(try device.fleet.device().load(device.export(), ImportOptions()).inserted == 1)
+    }
+}

@@ -87,3 +87,38 @@ import Tidemark
         #expect(demo.lines.suffix(2).allSatisfy { $0.contains(#""note":"receipt scanned","paid":true"#) })
     }
 }
+
+extension CommandTests {
+    @Test func aQueryWorksWithAndWithoutAModel() throws {
+        try scratch.run("model", "apply", Scratch.project + "/Config/expenses.model.json", "--store", "typed.db")
+        try scratch.write("shown.json", scratch.run("model", "show", "--store", "typed.db").output)
+        #expect(try scratch.run("model", "apply", "shown.json", "--store", "typed.db").output.contains("already"))
+        for store in ["typed.db", "plain.db"] {
+            try scratch.run(
+                "import", Scratch.project + "/Config/expenses.json", "--entity", "Expense", "--store", store)
+            let found = try scratch.run(
+                "query", "Expense", "--where", "paid == false", "--sort", "-amount", "--store", store)
+            #expect(try found.lines.map { try JSONValue(parsing: $0)["id"] } == ["e3", "e1"])
+            #expect(
+                try scratch.run("query", "Expense", "--where", "titel == 1", "--store", store, status: 2).errors
+                    .contains("'title'?"))
+        }
+    }
+
+    @Test func watchPrintsEachChange() throws {
+        try scratch.run("put", "other", "x", "{}")
+        let watch = try scratch.start("watch", "e")
+        try eventually("it watches") { watch.errors.contains("no objects") }
+        for (count, change) in [#"{"p":1}"#, #"{"p":2}"#, nil].enumerated() {
+            try scratch.run("put", "other", "\(count)", "{}")
+            if let change { try scratch.run("put", "e", "x", change) } else { try scratch.run("delete", "e", "x") }
+            try eventually("a line") { watch.lines.count > count }
+        }
+        #expect(
+            watch.lines == [
+                #"{"change":"insert","entity":"e","id":"x","values":{"p":1}}"#,
+                #"{"change":"update","entity":"e","id":"x","values":{"p":2}}"#,
+                #"{"change":"delete","entity":"e","id":"x","values":null}"#,
+            ])
+    }
+}

@@ -3,6 +3,7 @@ import Testing
 import Tidemark
 import TidemarkOS
 import TidemarkProtocol
+import TidemarkSQLite
 
 @Suite struct ServerTests {
     let scratch: Scratch
@@ -116,5 +117,40 @@ import TidemarkProtocol
         #expect(
             try scratch.run("sync", "--hub", hub.url, "--space", "two", "--store", "b.db").output
                 == "0 pushed, 1 pulled\n")
+    }
+}
+
+extension ServerTests {
+    @Test func aMistakenSyncLeavesAHealthyDaemonHealthy() throws {
+        let hub = try scratch.startHub(open: false)
+        let token = try scratch.run("hub", "token", "add", "a", "--data", "hub.db").lines[0]
+        _ = try scratch.startDaemon("a.db", hub: hub.url, environment: ["TIDEMARK_TOKEN": token])
+        try scratch.run("status", "--wait", "80", "--store", "a.db")
+        for address in [hub.url + "/typo", hub.url] {
+            try scratch.run("sync", "--hub", address, "--store", "a.db", status: 3)
+            try scratch.run("status", "--wait", "20", "--store", "a.db")
+            #expect(try status("a.db")["hub"]?.string == hub.url)
+        }
+    }
+
+    @Test func aDaemonNeitherUndoesNorFollowsARebind() throws {
+        let hub = try scratch.startHub()
+        _ = try scratch.startDaemon("a.db", hub: hub.url)
+        try scratch.run("status", "--wait", "80", "--store", "a.db")
+        try scratch.run("sync", "--space", "two", "--rebind", "--store", "a.db")
+        try scratch.run("put", "e", "secret", "{}", "--store", "a.db")
+        try eventually("the daemon is blocked") { try status("a.db")["reason"]?.string?.contains("--rebind") == true }
+        #expect(try status("a.db")["space"] == "two")
+        #expect(try scratch.run("sync", "--hub", hub.url, "--store", "b.db").output == "0 pushed, 0 pulled\n")
+    }
+
+    @Test func aSyncGivesUpOnAnotherThatIsStuck() throws {
+        let hub = try scratch.startHub()
+        try scratch.run("sync", "--hub", hub.url, "--store", "a.db")
+        let lock = try LockFile(database: scratch.path("a.db"))
+        #expect(try lock.take(.sync))
+        #expect(
+            try scratch.run("sync", "--timeout", "0.2", "--store", "a.db", status: 3).errors.contains("Another sync"))
+        lock.release(.sync)
     }
 }

@@ -8,7 +8,7 @@ import TidemarkSQLite
 
     func set(_ name: String, _ value: JSONValue, in container: PersistentContainer) async throws {
         try await container.performBackgroundTask { [id] context in
-            context.insert(id).setValue(value, forKey: name)
+            try context.insert(id).setValue(value, forKey: name)
             try context.save()
         }
     }
@@ -44,7 +44,7 @@ import TidemarkSQLite
         try device.put("e", "4", ["p": 1])
         try device.sync()
         let entries = try (0..<3).flatMap { _ in try device.store.read { try $0.changes(after: &cursor, limit: 2) } }
-        #expect(entries.map { "\($0.kind) \($0.key.id)" } == ["update 2", "delete 1", "insert 4"])
+        #expect(entries.map { "\($0.kind) \($0.id.id)" } == ["update 2", "delete 1", "insert 4"])
     }
 
     @Test func aFileThatIsNoStoreOrIsNewerIsLeftAsItIs() throws {

@@ -18,7 +18,13 @@ final class Fleet {
         storage = try SQLiteStorage(path: nil)
     }
 
-    func device(pageBytes: Int = Wire.pageBytes) throws -> Device { try Device(in: self, pageBytes: pageBytes) }
+    func device(model: Model? = nil, pageBytes: Int = Wire.pageBytes) throws -> Device {
+        let device = try Device(in: self, pageBytes: pageBytes)
+        if let model { _ = try device.store.write { try $0.adopt(model) } }
+        return device
+    }
+
+    func emptyHub() throws { storage = try SQLiteStorage(path: nil) }
 
     func answer(_ message: Exchange.Message) throws -> HubResponse {
         let hub = Hub(storage: storage, surroundings: world.surroundings(offset: hubClockOffset))
@@ -45,14 +51,15 @@ final class Device {
 
     init(in fleet: Fleet, pageBytes: Int) throws {
         self.fleet = fleet
-        container = PersistentContainer(
+        container = try PersistentContainer(
             try Store(path: nil, surroundings: fleet.world.surroundings(offset: clockOffset)))
-        exchange = Exchange(store: container.store, space: "default", pageBytes: pageBytes)
+        exchange = Exchange(
+            store: container.store, address: HubAddress(url: "test", space: "default"), pageBytes: pageBytes)
     }
 
     func put(_ entity: String, _ id: String, _ values: JSONValue = [:]) throws {
         try container.newBackgroundContext().performAndWait { context in
-            let object = context.insert(ObjectID(entity: entity, id: id))
+            let object = try context.insert(ObjectID(entity: entity, id: id))
             for (name, value) in try #require(values.members) { object.setValue(value, forKey: name) }
             try context.save()
         }
@@ -67,7 +74,7 @@ final class Device {
 
     func get(_ entity: String, _ id: String) throws -> JSONValue? {
         try container.newBackgroundContext().performAndWait {
-            try $0.existingObject(with: ObjectID(entity: entity, id: id))?.values()
+            try $0.existingObject(with: ObjectID(entity: entity, id: id))?.jsonValues()
         }
     }
 

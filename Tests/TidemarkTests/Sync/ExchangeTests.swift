@@ -1,6 +1,5 @@
 import Testing
 import Tidemark
-import TidemarkHub
 import TidemarkProtocol
 import TidemarkSync
 
@@ -92,7 +91,7 @@ import TidemarkSync
     }
 
     @Test func anEmptiedHubIsRefilled() throws {
-        fleet.storage = try SQLiteStorage(path: nil)
+        try fleet.emptyHub()
         let c = try fleet.device()
         try fleet.level(a, c, b)
         #expect(try c.get("e", "x") == ["p": 0, "q": 0] && a.container.status().notice?.contains("emptied") == true)

@@ -10,6 +10,7 @@ final class Session {
 
     let address: HubAddress
     let exchange: Exchange
+    private let store: Store
     private let configuration: SyncConfiguration
     private let transport: Transport
     private let isCancelled: () -> Bool
@@ -24,7 +25,8 @@ final class Session {
         self.configuration = configuration
         self.transport = transport
         self.isCancelled = isCancelled
-        exchange = Exchange(store: store, space: address.space)
+        exchange = Exchange(store: store, address: address)
+        self.store = store
         lockFile = try store.database.path.map { try LockFile(database: $0) }
     }
 
@@ -37,9 +39,11 @@ final class Session {
 
     /// Runs one round, and records how it ended in the store. It throws only if the store fails or it is cancelled.
     func round(pullingFirst: Bool = true) throws -> Ending {
-        while try lockFile?.take(.sync) == false {
-            try checkCancellation()
-            pause(seconds: 0.01)
+        guard try awaitTurn() else {
+            return .interrupted(
+                SyncFault(
+                    .passing,
+                    "Another sync of this store, such as the daemon's, is waiting for the hub. See 'tidemark status'."))
         }
         defer { lockFile?.release(.sync) }
         do {
@@ -50,6 +54,18 @@ final class Session {
             return .interrupted(fault)
         }
         return try exchange.conclude().map(Ending.withLeftovers) ?? .level
+    }
+
+    /// Waits while another process's round gets somewhere, and returns false if it does not within the timeout.
+    private func awaitTurn() throws -> Bool {
+        var (seen, deadline) = (SyncProgress?.none, 0.0)
+        while try lockFile?.take(.sync) == false {
+            let progress = try store.read { try $0.syncRecord().progress }
+            if progress != seen { (seen, deadline) = (progress, monotonicSeconds() + configuration.timeoutSeconds) }
+            guard monotonicSeconds() < deadline else { return false }
+            try sleep(seconds: 0.02)
+        }
+        return true
     }
 
     func send(_ message: Exchange.Message) throws -> Result<HubResponse, SyncFault> {

@@ -1,0 +1,20 @@
+import FoundationEssentials
+import TidemarkOS
+
+extension Model {
+    /// Reads a model file. If it is faulty, the error names every fault.
+    public convenience init(contentsOf file: URL) throws {
+        try self.init(contentsOf: file, named: file.path(percentEncoded: false))
+    }
+
+    package convenience init(contentsOf file: URL, named name: String) throws {
+        let text: Bytes
+        do {
+            text = try File(path: file.path(percentEncoded: false)).readAll(limit: Limits.recordBytes)
+        } catch {
+            throw error.explained(
+                .notFound, "The model \(name.printable()) cannot be read", remedy: "Name a model file.")
+        }
+        try self.init(text: text.starts(with: [0xEF, 0xBB, 0xBF]) ? text.slice(from: 3) : text, name: name.printable())
+    }
+}

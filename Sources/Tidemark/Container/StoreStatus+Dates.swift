@@ -1,0 +1,8 @@
+import FoundationEssentials
+
+extension StoreStatus {
+    /// When the store was last level with its hub.
+    public var lastSync: Date? { lastLevel?.date }
+    /// When the oldest pending write was made.
+    public var oldestPending: Date? { oldestPendingWrite?.date }
+}

@@ -1,0 +1,106 @@
+/// Finding objects by id, in this context or in its source: the parent context, or else the store.
+extension Context {
+    /// The object with this id, or nil if there is none. The id may name an ancestor of the object's entity.
+    public func existingObject(with id: ObjectID) throws -> ManagedObject? {
+        mergeIfDue()
+        return try existingObject(id.shown)
+    }
+
+    /// The object with this id if there is one and it is of this class.
+    public func existingObject<Object: ManagedObject>(_ type: Object.Type, with id: ObjectID) throws -> Object? {
+        try existingObject(with: id) as? Object
+    }
+
+    /// The object with this id, as a fault if it has not been read. If there is none, it turns out deleted when it is used.
+    public func object(with id: ObjectID) -> ManagedObject { fault(id.shown) }
+
+    /// The object with this id. If there is none, the error suggests an entity that the name may have meant.
+    package func requiredObject(with id: ObjectID) throws -> ManagedObject {
+        if let object = try existingObject(with: id) { return object }
+        let entities = try entityNames()
+        let hint = entities.contains(id.entity) ? "" : id.entity.suggestion(among: entities)
+        throw TidemarkError(.notFound, "There is no \(id).\(hint)")
+    }
+
+    /// The entities that are declared or have objects.
+    package func entityNames() throws -> [String] {
+        try read { snapshot in try snapshot.counts().map(\.name.string) + (snapshot.model?.entities.map(\.name) ?? []) }
+    }
+
+    package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
+        if let activeSnapshot { return try body(activeSnapshot) }
+        return try store.read { snapshot in
+            try adoptModel(of: snapshot)
+            return try body(snapshot)
+        }
+    }
+
+    func existingObject(_ key: ObjectKey) throws -> ManagedObject? {
+        let known =
+            model?.entity(named: key.entity).flatMap { knownObject(id: $0.canonicalID(key.id), in: $0) }
+            ?? knownObject(key)
+        if let known, known.isInserted || isDeleting(known) || known.edits?.original != nil {
+            return known.wasDeleted ? nil : known
+        }
+        guard let row = try sourceRow(key) else {
+            known?.take(nil)
+            return nil
+        }
+        return object(for: row)
+    }
+
+    /// The object that an id names in an entity's family, or a fault for it that will turn out missing.
+    func object(_ key: ObjectKey) throws -> ManagedObject { try existingObject(key) ?? fault(key) }
+
+    func knownObject(_ key: ObjectKey) -> ManagedObject? {
+        (drafts.isEmpty ? nil : drafts[key]) ?? registered[key]?.object
+    }
+
+    func knownObject(id: Bytes, in entity: Entity) -> ManagedObject? {
+        let known = entity.family.compactMap { knownObject(ObjectKey(entity: $0.shownName, id: id)) }
+        return known.first { !$0.wasDeleted } ?? known.first
+    }
+
+    func fault(_ key: ObjectKey) -> ManagedObject {
+        if let known = knownObject(key) { return known }
+        let entity = model?.entity(named: key.entity)
+        let object = instantiate(entity)
+        (object.identity, object.freshness) = (ManagedObject.Identity(key: key, entity: entity, model: model), .fault)
+        object.objectContext = self
+        register(object)
+        return object
+    }
+
+    /// The instance for a row that was just read. One whose values are being edited keeps what it read before.
+    func object(for row: Row) -> ManagedObject {
+        let object = fault(row.key)
+        guard !object.isInserted, object.edits?.original == nil else { return object }
+        if merging == nil, object.related?.members.isEmpty == false { object.forgetRelated() }
+        object.take(row)
+        return object
+    }
+
+    func instantiate(_ entity: Entity?) -> ManagedObject {
+        let info = entity.flatMap { classes?.infos[$0.number] }
+        let object = (info?.type ?? ManagedObject.self).init()
+        object.classInfo = info
+        return object
+    }
+
+    // MARK: The source
+
+    func sourceRow(_ key: ObjectKey) throws -> Row? {
+        guard let parent else { return try read { try $0.row(key) } }
+        parent.mergeIfDue()
+        return try parent.existingObject(key)?.row()
+    }
+
+    func sourceMembers(of key: ObjectKey, by toMany: Property) throws -> [ObjectKey] {
+        if let parent { return try parent.existingObject(key)?.memberKeys(of: toMany) ?? [] }
+        return try read { snapshot in
+            // The object may still have an earlier model's entity.
+            let current = snapshot.model?.entity(named: key.entity)?.property(named: toMany.shownName)
+            return try current.map { $0.isMany ? try snapshot.members(of: key, by: $0) : [] } ?? []
+        }
+    }
+}

@@ -1,0 +1,54 @@
+/// A stored property of a managed object.
+///
+/// It takes `String`, `Bool`, every integer width, `Double`, `Float`, `Decimal`, `Date`, `UUID`, `URL`, `Data`,
+/// `JSONValue`, enumerations with raw values, any `Codable` value, and optionals of these. A constant initial value is
+/// the model's default; one that varies, such as `UUID()`, is given to each new object.
+@propertyWrapper
+public struct Attribute<Value>: DeclaringWrapper {
+    let declaration: Declaration?
+
+    /// An attribute with no default and no checks.
+    public init() { declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: [], initial: nil) : nil }
+
+    /// An attribute with no default.
+    public init(_ options: AttributeOption...) {
+        declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: options, initial: nil) : nil
+    }
+
+    /// An attribute with an initial value.
+    public init(wrappedValue: @autoclosure @escaping () -> Value, _ options: AttributeOption...) {
+        declaration = Declaration.isWanted ? AttributeDeclaration(options: options, initial: wrappedValue) : nil
+    }
+
+    /// Exists only because the compiler asks for it.
+    @available(*, unavailable, message: "@Attribute works only in a subclass of ManagedObject")
+    public var wrappedValue: Value {
+        get { fatalError() }
+        set { fatalError() }
+    }
+
+    /// How the compiler reaches the value.
+    public static subscript<Owner: ManagedObject>(
+        _enclosingInstance object: Owner, wrapped property: ReferenceWritableKeyPath<Owner, Value>,
+        storage wrapper: ReferenceWritableKeyPath<Owner, Self>
+    ) -> Value {
+        get {
+            let declaration = unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self)
+            let stored =
+                object.probe.map { $0.sample(of: declaration, at: property, on: object) }
+                ?? declaration.codec?.decode(object.column(declaration.slot))
+            guard let value = stored ?? declaration.fallback else {
+                preconditionFailure("The model of \(Owner.self) is faulty.")
+            }
+            return value
+        }
+        set {
+            let declaration = unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self)
+            if let column = declaration.codec?.encode(newValue) {
+                object.setColumn(declaration.slot, to: column)
+            } else {
+                object.setInvalid(declaration.slot, "\(String(describing: newValue).excerpt) cannot be stored.")
+            }
+        }
+    }
+}

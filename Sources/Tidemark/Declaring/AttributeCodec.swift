@@ -1,0 +1,81 @@
+import FoundationEssentials
+
+/// How a Swift type lies in a column.
+struct AttributeCodec<Value> {
+    let type: AttributeType
+    var isOptional: Bool = false
+    /// The range of a narrow integer, which becomes a check of the model.
+    var bounds: (min: JSONValue?, max: JSONValue?) = (nil, nil)
+    /// What a required attribute reads as when a merge left it without a value.
+    var empty: Value?
+    /// Odd values that tell a stored property from one that is computed from it.
+    var samples: [Value]
+    /// Nil for a value that cannot be stored, such as NaN.
+    let encode: (Value) -> SQLValue?
+    let decode: (SQLValue) -> Value?
+
+    /// The codec of a type, if it can be an attribute.
+    static var known: AttributeCodec? {
+        func native<Known: StoredValue>(_: Known.Type) -> AttributeCodec? { Known.codec as? AttributeCodec }
+        func raw<Known: RawRepresentable>(_: Known.Type) -> AttributeCodec? {
+            AttributeCodec<Known>.byRawValue as? AttributeCodec
+        }
+        func coded<Known: Codable>(_: Known.Type) -> AttributeCodec? { AttributeCodec<Known>.asJSON as? AttributeCodec }
+        if let type = Value.self as? any StoredValue.Type { return native(type) }
+        if let type = Value.self as? any RawRepresentable.Type, let codec = raw(type) { return codec }
+        return (Value.self as? any Codable.Type).flatMap { coded($0) }
+    }
+
+    func json(of value: Value) -> Bytes? { encode(value).map(type.json) }
+
+    /// The cases of an enumeration that lists them.
+    static var cases: [Value] {
+        func all<Known: CaseIterable>(_: Known.Type) -> [Value] { Known.allCases.compactMap { $0 as? Value } }
+        return (Value.self as? any CaseIterable.Type).map { all($0) } ?? []
+    }
+
+    /// The codec of a type that converts to and from this one's.
+    func wrapped<Outer>(
+        samples: [Outer], empty: Outer?, inner: @escaping (Outer) -> Value?, outer: @escaping (Value) -> Outer?
+    ) -> AttributeCodec<Outer> {
+        AttributeCodec<Outer>(
+            type: type, bounds: bounds, empty: empty, samples: samples, encode: { inner($0).flatMap(encode) },
+            decode: { decode($0).flatMap(outer) })
+    }
+}
+
+extension AttributeCodec where Value: RawRepresentable {
+    fileprivate static var byRawValue: AttributeCodec? {
+        AttributeCodec<Value.RawValue>.known.map { raw in
+            raw.wrapped(
+                samples: cases + raw.samples.compactMap(Value.init),
+                empty: cases.first ?? raw.empty.flatMap(Value.init),
+                inner: \.rawValue, outer: Value.init)
+        }
+    }
+}
+
+extension AttributeCodec where Value: Codable {
+    fileprivate static var asJSON: AttributeCodec {
+        let empty =
+            cases.first ?? ["[]", "{}"].lazy.compactMap { try? JSONValue(canonical: $0).decoded(as: Value.self) }.first
+        return AttributeCodec<JSONValue>.json.wrapped(
+            samples: cases, empty: empty, inner: { try? JSONValue(encoding: $0) },
+            outer: { try? $0.decoded(as: Value.self) })
+    }
+}
+
+/// A type with a column type of its own.
+protocol StoredValue {
+    static var codec: AttributeCodec<Self>? { get }
+}
+
+extension Optional: StoredValue {
+    static var codec: AttributeCodec<Self>? {
+        AttributeCodec<Wrapped>.known.map { inner in
+            AttributeCodec(
+                type: inner.type, isOptional: true, bounds: inner.bounds, empty: .some(nil), samples: inner.samples,
+                encode: { $0.map(inner.encode) ?? .null }, decode: { .some($0.isNull ? nil : inner.decode($0)) })
+        }
+    }
+}

@@ -1,0 +1,104 @@
+/// A check or setting of an attribute. Each has the meaning of the model file's key of the same name.
+public struct AttributeOption: Sendable {
+    enum Kind {
+        case key, unique, indexed
+        case min(JSONValue)
+        case max(JSONValue)
+        case minLength(Int)
+        case maxLength(Int)
+        case pattern(String)
+        case originalName(String)
+        case jsonKey(String)
+        case dateFormat(String)
+        case decimalSeparator(String)
+        case nullValues([JSONValue])
+    }
+
+    let kind: Kind
+
+    /// Its value is the object's id. Without this, that is a required attribute named `id`, if there is one.
+    public static var key: AttributeOption { AttributeOption(kind: .key) }
+    /// No two objects have the same value.
+    public static var unique: AttributeOption { AttributeOption(kind: .unique) }
+    /// Its column gets an index.
+    public static var indexed: AttributeOption { AttributeOption(kind: .indexed) }
+    /// The least value, in the type's JSON.
+    public static func min(_ value: JSONValue) -> AttributeOption { AttributeOption(kind: .min(value)) }
+    /// The greatest value, in the type's JSON.
+    public static func max(_ value: JSONValue) -> AttributeOption { AttributeOption(kind: .max(value)) }
+    /// The fewest code points, or bytes of `Data`.
+    public static func minLength(_ length: Int) -> AttributeOption { AttributeOption(kind: .minLength(length)) }
+    /// The most code points, or bytes of `Data`.
+    public static func maxLength(_ length: Int) -> AttributeOption { AttributeOption(kind: .maxLength(length)) }
+    /// A regular expression that the whole value matches.
+    public static func pattern(_ pattern: String) -> AttributeOption { AttributeOption(kind: .pattern(pattern)) }
+    /// The first name that it ever had, which it travels under.
+    public static func originalName(_ name: String) -> AttributeOption { AttributeOption(kind: .originalName(name)) }
+    /// The dotted path at which an import finds it.
+    public static func jsonKey(_ path: String) -> AttributeOption { AttributeOption(kind: .jsonKey(path)) }
+    /// How an import's dates are written, such as `dd/MM/yyyy`.
+    public static func dateFormat(_ format: String) -> AttributeOption { AttributeOption(kind: .dateFormat(format)) }
+    /// Whether an import's numbers have "." or "," before their fraction.
+    public static func decimalSeparator(_ mark: String) -> AttributeOption {
+        AttributeOption(kind: .decimalSeparator(mark))
+    }
+    /// Values that an import reads as null.
+    public static func nullValues(_ values: JSONValue...) -> AttributeOption {
+        AttributeOption(kind: .nullValues(values))
+    }
+}
+
+/// A check or setting of a relationship.
+public struct RelationshipOption: Sendable {
+    enum Kind {
+        case required, ordered
+        case minCount(Int)
+        case maxCount(Int)
+        case originalName(String)
+        case jsonKey(String)
+    }
+
+    let kind: Kind
+
+    /// A to-one must be set; a to-many must have its `minCount` even when it is empty.
+    public static var required: RelationshipOption { RelationshipOption(kind: .required) }
+    /// A to-many keeps the order that it is given. Otherwise saved members come by id.
+    public static var ordered: RelationshipOption { RelationshipOption(kind: .ordered) }
+    /// The fewest members.
+    public static func minCount(_ count: Int) -> RelationshipOption { RelationshipOption(kind: .minCount(count)) }
+    /// The most members.
+    public static func maxCount(_ count: Int) -> RelationshipOption { RelationshipOption(kind: .maxCount(count)) }
+    /// The first name that it ever had, which it travels under.
+    public static func originalName(_ name: String) -> RelationshipOption {
+        RelationshipOption(kind: .originalName(name))
+    }
+    /// The dotted path at which an import finds it.
+    public static func jsonKey(_ path: String) -> RelationshipOption { RelationshipOption(kind: .jsonKey(path)) }
+}
+
+/// A setting of a class's entity.
+public struct EntityOption: Equatable, Sendable {
+    enum Kind: Equatable {
+        case abstract
+        case name(String)
+        case originalName(String)
+        case key([String])
+        case unique([String])
+        case index([String])
+    }
+
+    let kind: Kind
+
+    /// Only its subclasses have objects.
+    public static var abstract: EntityOption { EntityOption(kind: .abstract) }
+    /// The entity's name, in place of the class's.
+    public static func name(_ name: String) -> EntityOption { EntityOption(kind: .name(name)) }
+    /// The first name that it ever had, which it travels under.
+    public static func originalName(_ name: String) -> EntityOption { EntityOption(kind: .originalName(name)) }
+    /// The attributes whose values are the id. With none, every object gets a fresh UUID.
+    public static func key(_ attributes: String...) -> EntityOption { EntityOption(kind: .key(attributes)) }
+    /// No two objects have the same values in these properties.
+    public static func unique(_ properties: String...) -> EntityOption { EntityOption(kind: .unique(properties)) }
+    /// An index over these properties.
+    public static func index(_ properties: String...) -> EntityOption { EntityOption(kind: .index(properties)) }
+}

@@ -1,0 +1,135 @@
+import FoundationEssentials
+
+extension PredicateExpressions.Conjunction: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        .all([try translator.truth(lhs), try translator.truth(rhs)])
+    }
+}
+
+extension PredicateExpressions.Disjunction: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        .any([try translator.truth(lhs), try translator.truth(rhs)])
+    }
+}
+
+extension PredicateExpressions.Negation: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition { .not(try translator.truth(wrapped)) }
+}
+
+extension PredicateExpressions.Equal: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        try translator.compare(lhs, .equal, rhs)
+    }
+}
+
+extension PredicateExpressions.NotEqual: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        .not(try translator.compare(lhs, .equal, rhs))
+    }
+}
+
+extension PredicateExpressions.Comparison: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        let comparison: TidemarkCore.Comparison =
+            op == .lessThan
+            ? .less : op == .lessThanOrEqual ? .lessOrEqual : op == .greaterThan ? .greater : .greaterOrEqual
+        return try translator.compare(lhs, comparison, rhs)
+    }
+}
+
+extension PredicateExpressions.CollectionContainsCollection: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        guard Base.Output.self == String.self else {
+            throw PredicateTranslator.unsupported("contains on \(Base.Output.self)")
+        }
+        return try translator.compare(base, .contains, other)
+    }
+}
+
+extension PredicateExpressions.SequenceStartsWith: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        guard Base.Output.self == String.self else {
+            throw PredicateTranslator.unsupported("starts(with:) on \(Base.Output.self)")
+        }
+        return try translator.compare(base, .beginsWith, prefix)
+    }
+}
+
+extension PredicateExpressions.SequenceContains: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        let elements = try translator.cases(element).map { when, term in
+            if case .constant(let character as Character) = term {
+                (when, PredicateTranslator.Term.constant(String(character)))
+            } else {
+                (when, term)
+            }
+        }
+        return try translator.each(translator.cases(sequence)) { sequence in
+            try translator.each(elements) { element in
+                guard case .constant(let value) = sequence, let choices = value as? LHS.Output else {
+                    return try PredicateTranslator.compare(sequence, .contains, element)
+                }
+                if case .path(let walk) = element { return try walk.oneOf(choices.map(PredicateTranslator.json)) }
+                return .any(try choices.map { try PredicateTranslator.compare(element, .equal, .constant($0)) })
+            }
+        }
+    }
+}
+
+extension PredicateExpressions.RangeExpressionContains: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        typealias Bound = RangeExpression.Output.Bound
+        let (ranges, elements) = (try translator.cases(range), try translator.cases(element))
+        let limits: [(TidemarkCore.Comparison, Bound)] =
+            switch ranges.count == 1 ? ranges[0].term : nil {
+            case .constant(let range as Swift.Range<Bound>):
+                [(.greaterOrEqual, range.lowerBound), (.less, range.upperBound)]
+            case .constant(let range as Swift.ClosedRange<Bound>):
+                [(.greaterOrEqual, range.lowerBound), (.lessOrEqual, range.upperBound)]
+            case .constant(let range as PartialRangeFrom<Bound>): [(.greaterOrEqual, range.lowerBound)]
+            case .constant(let range as PartialRangeUpTo<Bound>): [(.less, range.upperBound)]
+            case .constant(let range as PartialRangeThrough<Bound>): [(.lessOrEqual, range.upperBound)]
+            default: throw PredicateTranslator.unsupported("A range that depends on the object")
+            }
+        return try translator.each(elements) { element in
+            .all(try limits.map { try PredicateTranslator.compare(element, $0, .constant($1)) })
+        }
+    }
+}
+
+extension PredicateExpressions.SequenceContainsWhere: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        try translator.anyMember(of: sequence, as: variable.key) { try $0.truth(test) }
+    }
+}
+
+extension PredicateExpressions.SequenceAllSatisfy: TranslatableTest {
+    func condition(with translator: PredicateTranslator) throws -> Condition {
+        .not(try translator.anyMember(of: sequence, as: variable.key) { .not(try $0.truth(test)) })
+    }
+}
+
+extension PredicateTranslator {
+    fileprivate func anyMember<Members: PredicateExpression>(
+        of sequence: Members, as variable: PredicateExpressions.VariableID,
+        meets test: (PredicateTranslator) throws -> Condition
+    ) throws -> Condition {
+        try each(cases(sequence)) { term in
+            var inner = self
+            if case .constant(let value) = term {
+                return .any(
+                    try ((value as? any Sequence)?.map { $0 as Any } ?? []).map { member in
+                        inner.variables[variable] = .constant(member)
+                        return try test(inner)
+                    })
+            }
+            guard case .path(let walk) = term, let target = walk.toMany?.target else {
+                throw Self.unsupported("A closure over \(Members.Output.self)")
+            }
+            inner.depth += 1
+            inner.variables[variable] = .path(
+                PathWalk(entityName: target.shownName, entity: target, scope: inner.depth))
+            return .exists(walk.path, try test(inner))
+        }
+    }
+}

@@ -1,0 +1,113 @@
+import FoundationEssentials
+
+/// Turns a `#Predicate` into a condition.
+struct PredicateTranslator {
+    /// What an expression is worth where some condition holds.
+    enum Term {
+        case path(PathWalk)
+        case constant(Any)
+        case truth(Condition)
+    }
+
+    /// An expression is a list of cases that exclude each other, which is how `?.`, `??` and `?:` are carried.
+    typealias Cases = [(when: Condition, term: Term)]
+
+    var variables: [PredicateExpressions.VariableID: Term]
+    /// How many to-manys have been entered.
+    var depth: Int = 0
+
+    static func condition<Object>(_ predicate: Predicate<Object>, from start: PathWalk) throws -> Condition {
+        try PredicateTranslator(variables: [predicate.variable.key: .path(start)]).truth(predicate.expression)
+    }
+
+    static func unsupported(_ what: String) -> TidemarkError {
+        TidemarkError(
+            .usage, "\(what) cannot become SQL. Leave it out of the predicate, and filter the result in Swift.")
+    }
+
+    func cases<Expression: PredicateExpression>(_ expression: Expression) throws -> Cases {
+        // What does not depend on the object is worked out here, whatever it is.
+        var constant: Expression.Output?
+        do { constant = .some(try expression.evaluate(PredicateBindings())) } catch is PredicateError {}
+        if let constant { return [(.constant(true), .constant(constant))] }
+        guard let known = expression as? any TranslatableExpression else {
+            throw Self.unsupported("The predicate's " + String(describing: Expression.self).prefix { $0 != "<" })
+        }
+        return try known.cases(with: self)
+    }
+
+    func truth(_ expression: some PredicateExpression) throws -> Condition {
+        try each(cases(expression)) { try Self.compare($0, .equal, .constant(true)) }
+    }
+
+    /// The condition that `test` makes of whichever case applies.
+    func each(_ cases: Cases, _ test: (Term) throws -> Condition) rethrows -> Condition {
+        if cases.count == 1, case .constant(true) = cases[0].when { return try test(cases[0].term) }
+        return .any(try cases.map { .all([$0.when, try test($0.term)]) })
+    }
+
+    func compare(_ left: some PredicateExpression, _ comparison: Comparison, _ right: some PredicateExpression) throws
+        -> Condition
+    {
+        let (lefts, rights) = (try cases(left), try cases(right))
+        return try each(lefts) { left in try each(rights) { try Self.compare(left, comparison, $0) } }
+    }
+
+    static func compare(_ left: Term, _ comparison: Comparison, _ right: Term) throws -> Condition {
+        switch (left, right) {
+        case (.path(let walk), .constant(let value)): return try walk.compare(comparison, json(of: value))
+        case (.path(let walk), .path(let other)): return try walk.compare(comparison, other)
+        case (.constant(let left), .constant(let right)):
+            let (left, right) = (try stored(left), try stored(right))
+            return .constant(comparison.holds(left.value, right.value, as: left.type))
+        case (.constant(let value), .path(let walk)) where comparison.isTextual:
+            return .compare(.constant(try stored(value).value), comparison, try walk.operand())
+        case (.constant, _):
+            let mirrored: [Comparison: Comparison] = [
+                .less: .greater, .lessOrEqual: .greaterOrEqual, .greater: .less, .greaterOrEqual: .lessOrEqual,
+            ]
+            return try compare(right, mirrored[comparison] ?? comparison, left)
+        case (.truth(let condition), .constant(let value)):
+            return (value as? Bool).map { $0 ? condition : .not(condition) } ?? .constant(false)
+        case (.truth, _), (_, .truth):
+            return .any(
+                try [true, false].map {
+                    .all([try compare(left, .equal, .constant($0)), try compare(right, .equal, .constant($0))])
+                })
+        }
+    }
+
+    static func json(of value: Any) throws -> Bytes {
+        let (value, type) = try stored(value)
+        return type.json(of: value)
+    }
+
+    private static func stored(_ value: Any) throws -> (value: SQLValue, type: AttributeType) {
+        func encode<Value>(_ value: Value) -> (SQLValue, AttributeType)? {
+            AttributeCodec<Value>.known.flatMap { codec in codec.encode(value).map { ($0, codec.type) } }
+        }
+        if let id = value as? ObjectID { return (.text(id.shown.id), .string) }
+        if value is ManagedObject { throw unsupported("A comparison of objects, in place of their objectID,") }
+        if case Optional<Any>.none = value { return (.null, .string) }
+        guard let stored = _openExistential(value, do: encode) else {
+            throw unsupported("The value \(String(describing: value).quoted)")
+        }
+        return stored
+    }
+}
+
+/// An expression of Foundation's that has a form in SQL.
+protocol TranslatableExpression {
+    func cases(with translator: PredicateTranslator) throws -> PredicateTranslator.Cases
+}
+
+/// One whose value is true or false.
+protocol TranslatableTest: TranslatableExpression {
+    func condition(with translator: PredicateTranslator) throws -> Condition
+}
+
+extension TranslatableTest {
+    func cases(with translator: PredicateTranslator) throws -> PredicateTranslator.Cases {
+        [(.constant(true), .truth(try condition(with: translator)))]
+    }
+}

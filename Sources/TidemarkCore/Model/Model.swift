@@ -1,0 +1,94 @@
+/// Entities with their types, checks and relationships. It is immutable, and any number of containers may share one.
+public final class Model: Sendable, Equatable {
+    /// The model as a model file. Equal models have equal text.
+    public let json: String
+
+    package let specs: [EntitySpec]
+    /// Sorted by name.
+    package let entities: [Entity]
+    private let byName: [Bytes: Entity]
+    private let byOriginalName: [Bytes: Entity]
+
+    /// Reads a model file's text. If it is faulty, the error names every fault.
+    public convenience init(json: String) throws(TidemarkError) { try self.init(text: Bytes(json), name: "the model") }
+
+    package convenience init(text: Bytes, name: String) throws(TidemarkError) {
+        let fields: [Field]
+        do { fields = try text.jsonFields() } catch { throw error.error(in: text, named: name, code: .model) }
+        var file = ModelFile()
+        let specs = file.read(fields)
+        try self.init(specs, name: name, knownFaults: file.faults)
+    }
+
+    package init(_ declared: [EntitySpec], name: String, knownFaults: [String] = []) throws(TidemarkError) {
+        let checker = ModelChecker(declared)
+        var seen: Set<String> = []
+        let faults = (knownFaults + checker.faults).filter { seen.insert($0).inserted }
+        guard faults.isEmpty else {
+            throw TidemarkError(
+                .model, (["\(name) has \(faults.count.counting("fault")):"] + faults).joined(separator: "\n  "))
+        }
+        specs = checker.entities
+        json = ModelFile().text(of: specs)
+        entities = Entity.link(specs)
+        byName = Dictionary(entities.map { ($0.shownName, $0) }) { $1 }
+        byOriginalName = Dictionary(entities.map { ($0.originalName, $0) }) { $1 }
+    }
+
+    /// Whether both declare the same.
+    public static func == (left: Model, right: Model) -> Bool {
+        left === right || left.json.utf8.elementsEqual(right.json.utf8)
+    }
+
+    package var fingerprint: String { Bytes(json).fingerprint.hexadecimal }
+
+    package func entity(named name: Bytes) -> Entity? { byName[name] }
+    package func entity(originallyNamed name: Bytes) -> Entity? { byOriginalName[name] }
+
+    /// The entity of the objects that travel under this name. An abstract one has no table, so its stay undeclared.
+    package func concreteEntity(originallyNamed name: Bytes) -> Entity? {
+        byOriginalName[name].flatMap { $0.isAbstract ? nil : $0 }
+    }
+
+    /// The entity that a local write names, which must be declared and able to have objects.
+    package func writableEntity(named name: Bytes) throws(TidemarkError) -> Entity {
+        guard let entity = byName[name] else {
+            let hint = name.string.suggestion(among: entities.map(\.name))
+            throw TidemarkError(
+                .model,
+                "The model has no entity \(name.quoted)." + (hint.isEmpty ? " See 'tidemark model show'." : hint))
+        }
+        guard !entity.isAbstract else {
+            throw TidemarkError(
+                .model, "\(entity.name) is abstract. Use one of: \(entity.family.map(\.name).joined(separator: ", ")).")
+        }
+        return entity
+    }
+
+    /// What `other` adds, removes and changes, a line each.
+    package func differences(to other: Model) -> [String] {
+        func compare<Spec: Equatable>(_ old: [Spec], _ new: [Spec], _ name: (Spec) -> String) -> [String] {
+            let (before, after) = (
+                Dictionary(old.map { (name($0), $0) }) { $1 }, Dictionary(new.map { (name($0), $0) }) { $1 }
+            )
+            return Set(before.keys).union(after.keys).sorted().filter { before[$0] != after[$0] }.map {
+                "\(before[$0] == nil ? "adds" : after[$0] == nil ? "removes" : "changes") \($0)"
+            }
+        }
+        func bare(_ entity: EntitySpec) -> EntitySpec {
+            var entity = entity
+            entity.properties = []
+            return entity
+        }
+        return compare(specs.map(bare), other.specs.map(bare), \.name)
+            + specs.flatMap { old in
+                other.specs.filter { $0.name == old.name }.flatMap {
+                    compare(old.properties, $0.properties) { "\(old.name).\($0.name)" }
+                }
+            }
+    }
+
+    deinit {
+        for entity in entities { entity.unlink() }
+    }
+}

@@ -1,0 +1,65 @@
+import CSQLite
+import TidemarkCore
+
+/// Functions and collations for queries. No schema uses them, so any SQLite can still read the file.
+extension Connection {
+    private final class Box<Content> {
+        let content: Content
+        init(_ content: Content) { self.content = content }
+    }
+
+    private typealias Function = ([SQLValue]) -> SQLValue
+    private typealias Collation = (Bytes, Bytes) -> Int
+
+    package func addFunction(_ name: String, _ body: @escaping ([SQLValue]) -> SQLValue) throws(TidemarkError) {
+        let result = sqlite3_create_function_v2(
+            handle, name, -1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY,
+            Unmanaged.passRetained(Box<Function>(body)).toOpaque(),
+            { context, count, arguments in
+                let function = Unmanaged<Box<Function>>.fromOpaque(sqlite3_user_data(context)).takeUnretainedValue()
+                let values = UnsafeBufferPointer(start: arguments, count: Int(count)).map(Connection.value)
+                Connection.answer(function.content(values), to: context)
+            }, nil, nil, { $0.map { Unmanaged<AnyObject>.fromOpaque($0).release() } })
+        guard result == SQLITE_OK else { throw lastError() }
+    }
+
+    package func addCollation(_ name: String, _ compare: @escaping (Bytes, Bytes) -> Int) throws(TidemarkError) {
+        let result = sqlite3_create_collation_v2(
+            handle, name, SQLITE_UTF8, Unmanaged.passRetained(Box<Collation>(compare)).toOpaque(),
+            { box, leftCount, left, rightCount, right in
+                guard let box else { return 0 }
+                let compare = Unmanaged<Box<Collation>>.fromOpaque(box).takeUnretainedValue().content
+                return Int32(compare(Connection.copy(left, leftCount), Connection.copy(right, rightCount)).signum())
+            }, { $0.map { Unmanaged<AnyObject>.fromOpaque($0).release() } })
+        guard result == SQLITE_OK else { throw lastError() }
+    }
+
+    private static func copy(_ start: UnsafeRawPointer?, _ count: Int32) -> Bytes {
+        Bytes(copying: UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : Int(count)))
+    }
+
+    private static func value(_ argument: OpaquePointer?) -> SQLValue {
+        switch sqlite3_value_type(argument) {
+        case SQLITE_INTEGER: .integer(Int(sqlite3_value_int64(argument)))
+        case SQLITE_FLOAT: .real(sqlite3_value_double(argument))
+        case SQLITE_TEXT: .text(copy(sqlite3_value_blob(argument), sqlite3_value_bytes(argument)))
+        case SQLITE_BLOB: .blob(copy(sqlite3_value_blob(argument), sqlite3_value_bytes(argument)))
+        default: .null
+        }
+    }
+
+    private static func answer(_ value: SQLValue, to context: OpaquePointer?) {
+        // SQLITE_TRANSIENT, a cast that Swift does not import: SQLite copies the bytes before the call returns.
+        let transient = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
+        defer { extendLifetime(value) }
+        switch value {
+        case .null: sqlite3_result_null(context)
+        case .integer(let number): sqlite3_result_int64(context, Int64(number))
+        case .real(let number): sqlite3_result_double(context, number)
+        case .text(let text):
+            let start = UnsafeRawPointer(text.unsafeStart).assumingMemoryBound(to: CChar.self)
+            sqlite3_result_text64(context, start, UInt64(text.count), transient, UInt8(SQLITE_UTF8))
+        case .blob(let bytes): sqlite3_result_blob64(context, bytes.unsafeStart, UInt64(bytes.count), transient)
+        }
+    }
+}

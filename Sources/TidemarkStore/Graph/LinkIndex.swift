@@ -1,0 +1,80 @@
+import TidemarkCore
+import TidemarkSQLite
+
+/// Keeps `tm_links` in step with the objects, and remembers for one transaction what bulk writes ask again and again.
+final class LinkIndex {
+    /// What an id resolves to.
+    struct Target {
+        let key: ObjectKey
+        let standing: StoredObject.Standing
+    }
+
+    private static let mostCachedTargets: Int = 20_000
+
+    private unowned let snapshot: Snapshot
+    /// By the number of the entity that the id was looked up in.
+    private var targets: [[Bytes: Target?]]
+    private var hasRows: [ObjectIdentifier: Bool] = [:]
+
+    init(for snapshot: Snapshot) {
+        self.snapshot = snapshot
+        targets = Array(repeating: [:], count: snapshot.model?.entities.count ?? 0)
+    }
+
+    func target(of link: Link) throws -> Target? {
+        let entity = link.relationship.target
+        if let known = targets[entity.number][link.target] { return known }
+        let found = try snapshot.resolve(link.target, in: entity).map { Target(key: $0.key, standing: $0.standing) }
+        if targets[entity.number].count >= Self.mostCachedTargets { targets[entity.number].removeAll() }
+        targets[entity.number].updateValue(found, forKey: link.target.detached())
+        return found
+    }
+
+    func forget(_ id: Bytes, of entity: Entity) {
+        if !targets[entity.number].isEmpty { targets[entity.number].removeValue(forKey: id) }
+        if let parent = entity.parent { forget(id, of: parent) }
+    }
+
+    /// Whether any link that no column shows leads to this id.
+    func hasLinks(to id: Bytes, of entity: Entity) throws -> Bool {
+        for relationship in entity.relationships where relationship.inverse.holdsLinks {
+            let incoming = relationship.inverse
+            let isUsed = try hasRows[ObjectIdentifier(incoming)] ?? hasRow(of: incoming, "", [])
+            hasRows[ObjectIdentifier(incoming)] = isUsed
+            if isUsed, try hasRow(of: incoming, " AND target = ?", [.text(id)]) { return true }
+        }
+        return false
+    }
+
+    /// Makes these the object's rows.
+    func index(_ links: [Link], of object: StoredObject, as entity: Entity, isNew: Bool) throws {
+        guard !isNew || !links.isEmpty else { return }
+        let (connection, standing) = (snapshot.connection, Int(object.standing.rawValue))
+        let source: [SQLValue] = [.text(object.key.entity), .text(object.key.id)]
+        var missing = Set(links)
+        let present =
+            try isNew
+            ? []
+            : connection["SELECT property, target, standing FROM tm_links WHERE entity = ? AND source = ?"]
+                .all(source) { ($0.bytes(0), $0.bytes(1), $0.integer(2)) }
+        for (name, target, indexedStanding) in present {
+            let link = entity.property(originallyNamed: name).map { Link($0, to: target) }
+            if indexedStanding == standing, let link, missing.remove(link) != nil { continue }
+            try connection["DELETE FROM tm_links WHERE entity = ? AND source = ? AND property = ? AND target = ?"]
+                .run(source + [.text(name), .text(target)])
+        }
+        for link in missing {
+            try connection["INSERT INTO tm_links VALUES (?, ?, ?, ?, ?)"]
+                .run(source + [.text(link.relationship.originalName), .text(link.target), .integer(standing)])
+            hasRows[ObjectIdentifier(link.relationship)] = true
+        }
+    }
+
+    private func hasRow(of relationship: Property, _ clause: String, _ values: [SQLValue]) throws -> Bool {
+        try relationship.owner.family.contains { entity in
+            try snapshot.connection.integer(
+                "SELECT 1 FROM tm_links WHERE entity = ? AND property = ?" + clause,
+                [.text(entity.originalName), .text(relationship.originalName)] + values) == 1
+        }
+    }
+}

@@ -1,0 +1,135 @@
+import TidemarkCore
+
+/// Keeps the visible graph a function of the replicated state. Nothing here changes a cell.
+extension Transaction {
+    /// The id that a to-one's column shows.
+    func shownTarget(of object: StoredObject, by toOne: Property) throws -> Bytes? {
+        if toOne.isOneToOne, let partner = try partner(of: object, by: toOne) { return partner.id }
+        guard let id = object.state.target(of: toOne) else { return nil }
+        let isOwn = id == object.key.id && object.entity === toOne.target && toOne.target.family.count == 1
+        guard let standing = isOwn ? object.standing : try links.target(of: Link(toOne, to: id))?.standing else {
+            return nil
+        }
+        if standing.isVisible { return toOne.isOneToOne ? nil : id }
+        return toOne.inverse.spec.onDelete == .noAction ? id : nil
+    }
+
+    /// Indexes the links of an object that was just written, and notes what else that write may affect.
+    func follow(
+        _ object: StoredObject, as entity: Entity, from before: StoredObject.Standing, isNew: Bool, isSettled: Bool
+    ) throws {
+        let existenceChanged = object.stateBefore.existence != object.state.existence
+        let flips = before.isVisible != object.standing.isVisible
+        if existenceChanged || before != object.standing { links.forget(object.key.id, of: entity) }
+        let (old, new) = (object.stateBefore.links(as: entity), object.state.links(as: entity))
+        let unshown = try new.filter { link in
+            let relationship = link.relationship
+            return try object.standing != .plain || relationship.isMany || relationship.isOneToOne
+                || links.target(of: link)?.standing.isVisible != true
+        }
+        try links.index(unshown, of: object, as: entity, isNew: isNew)
+
+        let hasNamesake = try existenceChanged && noteNamesakes(of: object, as: entity)
+        let hasReferrers =
+            try (flips || existenceChanged) && (!isNew || hasNamesake || links.hasLinks(to: object.key.id, of: entity))
+        if hasReferrers { try chores.add(.referrers, object.key) }
+        var isUnsettled = existenceChanged && (object.standing.isDoomed || hasReferrers)
+        let changed = old.isEmpty ? new : old == new ? [] : Array(Set(old).symmetricDifference(new))
+        for link in flips && !old.isEmpty ? Array(Set(old).union(new)) : changed {
+            guard let target = try links.target(of: link) else { continue }
+            if target.standing.isDoomed || object.standing.isDoomed || before.isDoomed, !isSettled {
+                isUnsettled = true
+                try chores.add(.settle, target.key)
+            }
+            try noteMembersChanged(of: target.key, in: link.relationship.inverse)
+        }
+        if isUnsettled, !isSettled { try chores.add(.settle, object.key) }
+        for relationship in entity.relationships where relationship.isOneToOne {
+            let name = relationship.originalName
+            guard flips || object.state[name]?.stamp != object.stateBefore[name]?.stamp || !changed.isEmpty else {
+                continue
+            }
+            try chores.add(.pairing, object.key)
+            for link in old where link.relationship === relationship {
+                if let target = try links.target(of: link) { try chores.add(.pairing, target.key) }
+            }
+            for key in try linked(to: object, by: relationship, .visible) { try chores.add(.pairing, key) }
+        }
+    }
+
+    /// Does every chore, and those that they give rise to.
+    func doChores() throws {
+        while let (kind, keys) = try chores.next() {
+            if kind == .settle {
+                for (key, standing) in try Region(around: keys, in: self).corrections() {
+                    if let object = try load(key) { try store(object, showsOtherwise: false, settledAs: standing) }
+                }
+                continue
+            }
+            for key in keys {
+                if kind == .doubtfulTarget {
+                    try resolveDoubt(about: key)
+                } else if let object = try load(key) {
+                    try doChore(kind, for: object)
+                }
+            }
+        }
+    }
+
+    private func doChore(_ kind: Chores.Kind, for object: StoredObject) throws {
+        switch kind {
+        case .referrers:
+            for incoming in object.relationships.map(\.inverse)
+            where incoming.isToOne || incoming.isPrintedList || incoming.hasCounts {
+                try scanSources(of: incoming, to: object.key.id, .visible) { source in
+                    if incoming.isToOne { try chores.add(incoming.isOneToOne ? .pairing : .refresh, source) }
+                    try noteMembersChanged(of: source, in: incoming)
+                    return true
+                }
+            }
+        case .pairing:
+            try chores.add(.refresh, object.key)
+            for relationship in object.relationships where relationship.isOneToOne {
+                for key in try linked(to: object, by: relationship, .visible) { try chores.add(.refresh, key) }
+            }
+        case .refresh:
+            guard object.standing.isVisible else { return }
+            let isStale = try object.relationships.contains {
+                try $0.isToOne && shownTarget(of: object, by: $0) != object.shownTarget(of: $0)
+            }
+            // Even where the columns stay, a link may have come to need a row of its own, or ceased to.
+            if isStale {
+                try store(object)
+            } else if let entity = object.entity {
+                try follow(object, as: entity, from: object.standing, isNew: false, isSettled: true)
+            }
+        case .touch:
+            if object.standing.isVisible, object.shownAt <= startingChange { try store(object) }
+        case .check:
+            try check(object)
+        case .doubtfulTarget, .settle:
+            break
+        }
+    }
+
+    private func noteMembersChanged(of key: ObjectKey, in relationship: Property) throws {
+        if relationship.isPrintedList { try chores.add(.touch, key) }
+        if relationship.hasCounts { try chores.add(.check, key) }
+    }
+
+    /// Where two entities of a family have one id, a change to either may move the links that name it to the other.
+    private func noteNamesakes(of object: StoredObject, as entity: Entity) throws -> Bool {
+        let family = entity.root.family
+        guard family.count > 1 else { return false }
+        let namesakes = try family.filter { $0 !== entity }.compactMap {
+            try load(ObjectKey(entity: $0.originalName, id: object.key.id), of: $0)
+        }
+        for key in namesakes.isEmpty ? [] : namesakes.map(\.key) + [object.key] {
+            for kind in [Chores.Kind.settle, .referrers, .pairing, .check] { try chores.add(kind, key) }
+            for incoming in model?.concreteEntity(originallyNamed: key.entity)?.relationships.map(\.inverse) ?? [] {
+                for source in try sources(of: incoming, to: key.id, .any) { try chores.add(.settle, source) }
+            }
+        }
+        return !namesakes.isEmpty
+    }
+}

@@ -1,0 +1,75 @@
+import TidemarkCore
+
+/// An object as the values of its row. Making one touches no database, so an import does that on another thread.
+struct EncodedRow: Sendable {
+    /// In the table's order, from the id on, without the last two of `tm_objects`.
+    private(set) var values: [SQLValue]
+    /// Whether a column is of another type than its cell, or breaks a check.
+    private(set) var hasFaults: Bool = false
+
+    /// `shownTarget` says which id each to-one's column shows.
+    init(_ object: StoredObject, shownTarget: (Property) throws -> Bytes?) rethrows {
+        let cells = object.state.cells
+        values = []
+        values.reserveCapacity(8 + (object.entity?.columns.count ?? 0))
+        values.append(contentsOf: [.text(object.key.id), .null, .null, .null, .null])
+        if let since = object.pendingSince {
+            (values[1], values[2]) = (.integer(since), UnsentCells.pack(cells).map(SQLValue.blob) ?? .null)
+        }
+        guard let entity = object.entity, object.standing.isVisible else {
+            finish(object, mask: [], loose: LooseCells(cells))
+            return
+        }
+        var mask = [UInt8](repeating: 0, count: (entity.columns.count + 7) / 8)
+        var (inner, undeclared) = ([Cell](), [Cell]())
+        func setAside(_ cell: Cell) {
+            let name = cell.isMark ? nil : CellName.property(of: cell.name)
+            // A name that the model uses for something else cannot also show as an undeclared property.
+            let isTaken = name.map { entity.property(originallyNamed: $0) ?? entity.property(named: $0) != nil } ?? true
+            if isTaken { inner.append(cell) } else { undeclared.append(cell) }
+        }
+        let keyValues = entity.key.isEmpty ? nil : entity.keyValues(of: object.key.id)
+        let idAttribute = entity.idAttribute
+        var next = 0
+        for (number, property) in entity.columns.enumerated() {
+            while next < cells.count, cells[next].name < property.originalName {
+                setAside(cells[next])
+                next += 1
+            }
+            let json = next < cells.count && cells[next].name == property.originalName ? cells[next].value : nil
+            let shown: AttributeType.Value
+            if property === idAttribute {
+                shown =
+                    keyValues.flatMap { $0[0].column == .text(object.key.id) ? $0[0] : nil }
+                    ?? AttributeType.string.value(.text(object.key.id))
+            } else if property.isKey {
+                shown = entity.key.firstIndex { $0 === property }.flatMap { keyValues?[$0] } ?? .null
+            } else if property.type == nil {
+                let target = try shownTarget(property)
+                shown =
+                    json.flatMap { AttributeType.string.read($0) }.flatMap { $0.column.text == target ? $0 : nil }
+                    ?? AttributeType.string.value(target.map(SQLValue.text) ?? .null)
+            } else if let json {
+                let reading = property.reading(json)
+                hasFaults = hasFaults || reading == nil
+                shown = reading ?? property.defaultValue
+            } else {
+                shown = property.defaultValue
+            }
+            if property !== idAttribute { values.append(shown.column) }
+            hasFaults = hasFaults || property.failure(of: shown.column, in: object.objectID) != nil
+            guard let json else { continue }
+            if json == shown.json { mask[number >> 3] |= 1 << UInt8(number & 7) } else { inner.append(cells[next]) }
+            next += 1
+        }
+        cells[next...].forEach(setAside)
+        var loose = LooseCells(undeclared)
+        loose.inner = loose.inner.isEmpty ? inner : loose.inner + inner
+        finish(object, mask: mask, loose: loose)
+    }
+
+    private mutating func finish(_ object: StoredObject, mask: [UInt8], loose: LooseCells) {
+        values[3] = .blob(PackedClock.pack(object, columnMask: mask, innerCells: loose.inner))
+        values[4] = loose.json.map(SQLValue.text) ?? .null
+    }
+}

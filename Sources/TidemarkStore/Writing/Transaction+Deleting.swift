@@ -1,0 +1,125 @@
+import TidemarkCore
+
+/// Deleting by the model's rules, in real writes; and making real what a merged delete only shows.
+extension Transaction {
+    /// Deletes the visible ones of these objects with all that cascades from them, and returns what it deleted.
+    @discardableResult
+    package func delete(_ keys: [ObjectKey]) throws -> [ObjectKey] {
+        isLocal = true
+        var (doomed, order, waiting) = (Set<ObjectKey>(), [ObjectKey](), keys)
+        while let key = waiting.popLast() {
+            guard !doomed.contains(key), let object = try load(key), object.standing.isVisible else { continue }
+            doomed.insert(key)
+            order.append(key)
+            for relationship in object.relationships where relationship.spec.onDelete == .cascade {
+                waiting += try related(to: object, by: relationship)
+            }
+        }
+        // Losing claims go first, while every winner is still there to be seen.
+        for key in order {
+            for relationship in model?.concreteEntity(originallyNamed: key.entity)?.relationships ?? []
+            where relationship.isOneToOne {
+                guard let object = try load(key) else { continue }
+                try dropClaims(on: object, by: relationship, sparing: partner(of: object, by: relationship))
+            }
+        }
+        for key in order {
+            guard var object = try load(key) else { continue }
+            for relationship in object.relationships { try applyRule(of: relationship, to: object, doomed: doomed) }
+            if object.relationships.contains(where: { $0.holdsLinks && $0.inverse.needsTarget }) {
+                expectedGone.append(key)
+            }
+            object.state.mark(CellName.deleted, at: stamp(over: object.state))
+            if object.standing == .held { try chores.add(.settle, key) }
+            try store(object, provisionally: object.standing == .held ? .deleted : nil)
+        }
+        return order
+    }
+
+    private func applyRule(of relationship: Property, to object: StoredObject, doomed: Set<ObjectKey>) throws {
+        switch relationship.spec.onDelete {
+        case .deny:
+            let users = try related(to: object, by: relationship).filter { !doomed.contains($0) }
+            guard let first = users.first else { return }
+            let others = users.count > 1 ? " and \((users.count - 1).grouped) more" : ""
+            let reason =
+                "it cannot be deleted while it has \(objectID(of: first))\(others). Move or delete those first."
+            refuse(ValidationFailure(.deny, object.objectID, property: relationship.name, reason))
+        case .nullify:
+            guard try isTarget(object.key, of: relationship.inverse) else { return }
+            for source in try sources(of: relationship.inverse, to: object.key.id, .visible)
+            where !doomed.contains(source) {
+                try nullify(Link(relationship.inverse, to: object.key.id), in: source)
+            }
+        case .cascade, .noAction:
+            break
+        }
+    }
+
+    /// A deleted object's own cell may be what pairs it with an object that requires it, which then holds it.
+    func refuseDeletesThatDidNotTake() throws {
+        for key in expectedGone {
+            guard let object = try load(key), object.standing == .held else { continue }
+            for relationship in object.relationships where relationship.inverse.needsTarget {
+                guard let user = try linked(to: object, by: relationship, .visible).first else { continue }
+                let reason =
+                    "it cannot be deleted while \(objectID(of: user)) requires it. Change or delete that first."
+                refuse(ValidationFailure(.deny, object.objectID, property: relationship.name, reason))
+            }
+        }
+        expectedGone = []
+    }
+
+    /// Before an id that does not show is created again: deletes what it hid, nulls the links that read as null, and cuts
+    /// those of tombstones that would hide or be held by the new object. Links written in this transaction stay.
+    func makeDeleteReal(of object: StoredObject) throws -> StoredObject {
+        guard object.standing != .unborn, !object.relationships.isEmpty else { return object }
+        for relationship in object.relationships {
+            let (rule, link) = (relationship.spec.onDelete, Link(relationship.inverse, to: object.key.id))
+            for key in try linked(to: object, by: relationship, .any) where key != object.key {
+                guard var other = try load(key), !wasWrittenHere(link, of: other) else { continue }
+                if rule == .cascade, other.standing == .hidden {
+                    other.state.mark(CellName.deleted, at: stamp(over: other.state))
+                    try store(other)
+                }
+                let wouldAffectIt = relationship.needsTarget || relationship.inverse.spec.onDelete == .cascade
+                let readAsNull =
+                    rule != .noAction && (other.standing.isVisible || other.standing == .hidden && rule != .cascade)
+                if readAsNull || wouldAffectIt && !other.standing.isVisible { try nullify(link, in: key) }
+            }
+        }
+        return try load(object.key) ?? object
+    }
+
+    /// Brings back for real a visible object that is only held, and every held object that it cascades from. Their losing
+    /// claims, and their links to parents that are gone, become null.
+    func revived(_ start: StoredObject) throws -> StoredObject {
+        guard start.standing.isDoomed else { return start }
+        var (seen, waiting) = (Set([start.key]), [start.key])
+        while let key = waiting.popLast() {
+            for relationship in model?.concreteEntity(originallyNamed: key.entity)?.relationships ?? [] {
+                guard let object = try load(key) else { continue }
+                if relationship.isOneToOne, object.state.existence != .live,
+                    let id = object.state.target(of: relationship),
+                    try resolve(id, in: relationship.target)?.standing.isVisible == true,
+                    try partner(of: object, by: relationship)?.id != id
+                {
+                    try nullify(Link(relationship, to: id), in: key)
+                }
+                guard relationship.inverse.spec.onDelete == .cascade, let object = try load(key) else { continue }
+                for parent in try linked(to: object, by: relationship, .doomed).compactMap(load) {
+                    if !parent.standing.isVisible {
+                        try nullify(Link(relationship, to: parent.key.id), in: key)
+                        try nullify(Link(relationship.inverse, to: key.id), in: parent.key)
+                    } else if seen.insert(parent.key).inserted {
+                        waiting.append(parent.key)
+                    }
+                }
+            }
+            guard var object = try load(key), object.state.existence == .deleted else { continue }
+            object.state.revive(by: replica)
+            try store(object, showsOtherwise: false)
+        }
+        return try load(start.key) ?? start
+    }
+}

@@ -1,0 +1,94 @@
+import TidemarkCore
+
+extension Transaction {
+    /// Past this many cells, a new member of an unordered many-to-many is written on the member's side, so that adding
+    /// to a long list does not cost its length.
+    private static let longListCells: Int = 256
+
+    /// Changes a to-many of a visible object, and returns whether that wrote anything.
+    @discardableResult
+    package func apply(_ list: Edit.List, to key: ObjectKey) throws -> Bool {
+        isLocal = true
+        guard let object = try load(key), object.standing.isVisible else { return false }
+        let (relationship, changeBefore) = (list.relationship, lastChange)
+        let needsAll = list.replaces || relationship.spec.isOrdered
+        let current = try needsAll ? related(to: object, by: relationship).map(\.id) : []
+        let wanted = Set(list.added)
+        let removed = list.replaces ? current.filter { !wanted.contains($0) } : list.removed
+        let own = Dictionary(object.state.members(of: relationship.originalName).map { ($0.id, $0.position) }) { $1 }
+        var cells: [Bytes: Bytes] = [:]
+        for id in removed {
+            if own[id] != nil { cells[id] = .null }
+            try unlink(id, from: object, by: relationship)
+        }
+        for id in list.added where try link(id, to: object, by: relationship, isListed: own[id] != nil) {
+            cells[id] = "true"
+        }
+        if relationship.spec.isOrdered {
+            var remaining = Set(current).subtracting(removed).union(list.added)
+            let appended = Set(list.appended)
+            let order = ((list.order ?? []) + current.filter { !appended.contains($0) } + list.appended + list.added)
+                .filter { remaining.remove($0) != nil }
+            // An order that the ids happen to give already is written all the same, so that later members go after it.
+            for (id, position) in zip(order, Position.assign(keeping: order.map { own[$0] }))
+            where position != own[id] || cells[id] != nil {
+                cells[id] = position.jsonString
+            }
+        }
+        if !cells.isEmpty, let fresh = try load(key) {
+            let fields = cells.map {
+                Field(name: CellName.member($0.key, of: relationship.originalName), value: $0.value)
+            }
+            try write(fields.sorted { $0.name < $1.name }, to: fresh)
+            for (id, value) in cells where !value.isNull && relationship.holdsLinks {
+                try didLink(Link(relationship, to: id), from: key)
+            }
+        }
+        return lastChange != changeBefore
+    }
+
+    /// Writes a new member's own side where that holds the link. Returns whether the owner's side must be written.
+    private func link(_ id: Bytes, to owner: StoredObject, by relationship: Property, isListed: Bool) throws -> Bool {
+        let (member, inverse) = (try resolve(id, in: relationship.target), relationship.inverse)
+        guard let member, member.standing.isVisible else {
+            if relationship.holdsLinks { return !isListed || member != nil }
+            danglingLinks += 1
+            if !allowsDanglingLinks {
+                let reason = "there is no \(relationship.target.objectID(id)). Create it first."
+                refuse(
+                    ValidationFailure(
+                        .missingTarget, owner.objectID, property: relationship.name, value: id.jsonString, reason))
+            }
+            return false
+        }
+        if inverse.isToOne {
+            try put([Field(name: inverse.originalName, value: owner.key.id.jsonString)], on: member)
+            return false
+        }
+        if isListed || holds(member, linkTo: owner.key.id, by: inverse) { return false }
+        guard inverse.holdsLinks, !relationship.spec.isOrdered,
+            owner.state.cells.count > max(Self.longListCells, member.state.cells.count)
+        else { return true }
+        try write([Field(name: CellName.member(owner.key.id, of: inverse.originalName), value: "true")], to: member)
+        try didLink(Link(inverse, to: owner.key.id), from: member.key)
+        return false
+    }
+
+    /// Clears a member's own side, if that holds the link.
+    private func unlink(_ id: Bytes, from owner: StoredObject, by relationship: Property) throws {
+        let inverse = relationship.inverse
+        guard let member = try resolve(id, in: relationship.target), member.standing.isVisible,
+            holds(member, linkTo: owner.key.id, by: inverse)
+        else { return }
+        let name = inverse.isToOne ? inverse.originalName : CellName.member(owner.key.id, of: inverse.originalName)
+        try write([Field(name: name, value: .null)], to: member)
+    }
+
+    private func holds(_ object: StoredObject, linkTo id: Bytes, by relationship: Property) -> Bool {
+        guard relationship.holdsLinks, let cell = object.state.cell(holding: Link(relationship, to: id)) else {
+            return false
+        }
+        return cell.name == relationship.originalName
+            ? object.state.targets(of: relationship).contains(id) : !cell.value.isNull
+    }
+}

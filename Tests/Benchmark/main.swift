@@ -1,0 +1,92 @@
+// The in-process half of `make bench`. Usage: tidemark-bench model|fetch|walk|open [STORE]
+import CSQLite
+import FoundationEssentials
+import Tidemark
+import TidemarkOS
+
+final class Expense: ManagedObject {
+    @Attribute var id: String
+    @Attribute(.minLength(1)) var title: String
+    @Attribute(.min(0)) var amount: Double
+    @Attribute var date: Date?
+    @Attribute var note: String?
+    @Attribute var paid = false
+    @Attribute var quantity = 1
+    @ToOne(inverse: "expenses") var category: Category?
+    @ToMany(inverse: "expenses") var tags: [Tag]
+
+    /// Reads every attribute.
+    var weight: Int {
+        id.utf8.count + title.utf8.count + Int(amount) + (date == nil ? 0 : 1) + (note?.utf8.count ?? 0)
+            + (paid ? 1 : 0) + quantity
+    }
+}
+
+final class Category: ManagedObject {
+    @Attribute var id: String
+    @Attribute(.minLength(1), .unique) var name: String
+    @ToMany(onDelete: .deny) var expenses: [Expense]
+}
+
+final class Tag: ManagedObject {
+    @Attribute(.key) var name: String
+    @ToMany var expenses: [Expense]
+}
+
+/// What a program without Tidemark would do for the same values: step through the rows and make Swift values of them.
+func rawWeight(of path: String) -> Int {
+    var (database, statement): (OpaquePointer?, OpaquePointer?)
+    sqlite3_open_v2(path, &database, SQLITE_OPEN_READONLY, nil)
+    sqlite3_prepare_v2(
+        database, "SELECT id, title, amount, date, note, paid, quantity FROM Expense", -1, &statement, nil)
+    func text(_ column: Int32) -> String? { sqlite3_column_text(statement, column).map { String(cString: $0) } }
+    var weight = 0
+    while sqlite3_step(statement) == SQLITE_ROW {
+        weight += (text(0)?.utf8.count ?? 0) + (text(1)?.utf8.count ?? 0) + Int(sqlite3_column_double(statement, 2))
+        weight += (text(3) == nil ? 0 : 1) + (text(4)?.utf8.count ?? 0)
+        weight += Int(sqlite3_column_int64(statement, 5) + sqlite3_column_int64(statement, 6))
+    }
+    sqlite3_finalize(statement)
+    sqlite3_close(database)
+    return weight
+}
+
+func timed<Result>(_ work: () throws -> Result) rethrows -> (seconds: Double, result: Result) {
+    let start = monotonicSeconds()
+    let result = try work()
+    return (monotonicSeconds() - start, result)
+}
+
+func median(_ figures: [Double]) -> Double { figures.sorted()[figures.count / 2] }
+
+let path = CommandLine.arguments.last ?? ""
+func open(_ kind: StoreKind) throws -> PersistentContainer { try PersistentContainer(for: [Expense.self], store: kind) }
+
+switch CommandLine.arguments.dropFirst().first {
+case "model":
+    print(try Model(for: [Expense.self]).json)
+case "fetch":
+    let container = try open(.onDisk(URL(filePath: path)))
+    let runs = try (0..<7).map { _ in
+        let raw = timed { rawWeight(of: path) }
+        let managed = try timed {
+            try container.newBackgroundContext().performAndWait {
+                try $0.fetch(Expense.self).reduce(0) { $0 + $1.weight }
+            }
+        }
+        precondition(raw.result == managed.result, "the two loops read different values")
+        return (raw.seconds, managed.seconds / raw.seconds)
+    }
+    print(median(runs.map(\.0)), median(runs.map(\.1)))
+case "walk":
+    try open(.onDisk(URL(filePath: path))).newBackgroundContext().performAndWait { context in
+        var count = 0
+        try context.enumerate(FetchRequest<Expense>(sortedBy: [.descending(\.date)])) { count += $0.weight > 0 ? 1 : 0 }
+        print(count)
+    }
+default:
+    let kinds: [(Int) -> StoreKind] = [
+        { _ in .inMemory }, { .onDisk(URL(filePath: "\(path)\($0)")) }, { .onDisk(URL(filePath: "\(path)\($0)")) },
+    ]
+    for kind in kinds { print(median(try (0..<21).map { number in try timed { try open(kind(number)) }.seconds })) }
+}
