@@ -6,7 +6,7 @@ RELEASE := swift build -c release --static-swift-stdlib
 TIDEMARK := .build/release/tidemark
 CODE := Package.swift Sources Tests
 
-.PHONY: build packages demo test test-tsan lint format bench install uninstall clean
+.PHONY: build packages demo test test-tsan soak fuzz lint format bench install uninstall clean
 
 build: packages
 	$(RELEASE) --product tidemark
@@ -30,6 +30,20 @@ format:
 
 test-tsan: packages
 	swift test --sanitize=thread --scratch-path .build/tsan --filter 'ConcurrencyTests|ExpensesProgram|ResultsTests'
+
+HISTORIES ?= 10000
+FIRST_SEED ?= 1
+
+soak: packages
+	$(RELEASE) --product tidemark-simulator
+	.build/release/tidemark-simulator $(FIRST_SEED) $(HISTORIES)
+
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= json wire clock predicate
+
+fuzz: packages
+	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz
+	scripts/fuzz .build/fuzz/release/tidemark-fuzz $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build
 	$(RELEASE) --product tidemark-bench

@@ -44,6 +44,19 @@ let package = Package(
         .executableTarget(
             name: "tidemark-bench", dependencies: ["Tidemark", "CSQLite"], path: "Tests/Benchmark",
             swiftSettings: strict),
-        .testTarget(name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub"]),
+        .executableTarget(
+            name: "tidemark-simulator", dependencies: ["TidemarkImport", "TidemarkSync", "TidemarkHub", "TestSupport"],
+            path: "Tests/Simulator",
+            swiftSettings: strict),
+        .target(name: "TestSupport", dependencies: ["TidemarkOS"], path: "Tests/Support", swiftSettings: strict),
+        .testTarget(name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub", "TestSupport"]),
     ]
 )
+
+// libFuzzer brings its own `main`, so this target links only in `make fuzz`.
+if Context.environment["TIDEMARK_FUZZ"] != nil {
+    package.targets.append(
+        .executableTarget(
+            name: "tidemark-fuzz", dependencies: ["TidemarkImport", "TidemarkHub"], path: "Tests/Fuzzer",
+            swiftSettings: strict))
+}

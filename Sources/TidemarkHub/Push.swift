@@ -36,6 +36,7 @@ struct Push {
                 }
                 for version in unseen { returned.append(object: version.key, encodedState: version.state) }
                 guard let state = outcome.state else { continue }
+                if outcome.erases { space.noteErasure() }
                 position += 1
                 removed += outcome.removed
                 added += outcome.displaced + [Version(key: object.key, position: position, state: state)]
@@ -55,6 +56,7 @@ struct Push {
     private struct Outcome {
         /// The new current state, or nil if the merge changes nothing.
         var state: Bytes?
+        var erases: Bool = false
         var removed: [Int] = []
         var displaced: [Version] = []
 
@@ -69,10 +71,10 @@ struct Push {
             guard merged != old else { return }
             let encoded = merged.encoded
             guard encoded.count <= Wire.objectBytes, merged.cells.count <= ObjectState.mostCells else { return nil }
-            state = encoded
+            (state, erases) = (encoded, merged.floor != old.floor)
             // What a forced push overwrites stays where it was, and a higher floor reaches what stayed earlier.
             let overwrites = !wasSeen && old.cells.contains { merged[$0.name]?.value != $0.value }
-            let kept = (merged.floor == old.floor ? [] : versions.dropLast()) + (overwrites ? [current] : [])
+            let kept = (erases ? versions.dropLast() : []) + (overwrites ? [current] : [])
             removed = kept.map(\.position) + (overwrites ? [] : [current.position])
             let floor = ObjectState(cells: merged[CellName.floor].map { [$0] } ?? [])
             displaced = try kept.map {

@@ -5,7 +5,7 @@ struct Batch: Sendable {
     struct Item: Sendable {
         let prepared: PreparedEdit
         /// The required properties that it lacks, which matters only if its object is new.
-        let missing: [ValidationFailure]
+        let missing: [Property]
         let place: InputPlace
     }
 

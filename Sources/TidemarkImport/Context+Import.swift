@@ -47,9 +47,8 @@ extension Context {
             throw TidemarkError(.usage, "A key field's name is empty. Write the key like 'email' or 'shop,number'.")
         }
         return try write(author: "import") { transaction in
-            try Importer(sources: sources, options: options, surroundings: store.surroundings).run(in: transaction) {
-                try runOwnChecks(in: transaction)
-            }
+            try Importer(sources: sources, options: options, surroundings: store.surroundings).run(
+                in: transaction, of: self)
         }
     }
 }

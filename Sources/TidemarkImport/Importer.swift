@@ -16,18 +16,30 @@ struct Importer: Sendable {
         (self.sources, self.options, self.surroundings) = (sources, options, surroundings)
     }
 
-    /// `checkMore` runs once everything is written, and may refuse objects.
-    func run(in transaction: Transaction, checkMore: () throws -> Void) throws -> ImportReport {
+    func run(in transaction: Transaction, of context: Context) throws -> ImportReport {
         let (writer, preparer, model) = (BulkWriter(transaction), try transaction.preparer(), transaction.model)
         let total = sources.reduce(0) { $0 + $1.size }
         func write(_ batch: Batch) throws {
             for index in batch.order {
                 let item = batch.items[index]
-                if !item.missing.isEmpty, try writer.wouldCreate(item.prepared.edit.key) {
-                    try errors.add(item.missing.map(\.description), at: item.place)
+                guard !item.missing.isEmpty, let entity = item.prepared.edit.entity,
+                    try writer.wouldCreate(item.prepared.edit.key)
+                else {
+                    try writer.add(item.prepared)
                     continue
                 }
-                try writer.add(item.prepared)
+                var edit = item.prepared.edit
+                let lacking = item.missing.compactMap { attribute -> ValidationFailure? in
+                    guard let value = context.initialValue(of: attribute, in: entity) else {
+                        return attribute.failure(of: .null, in: edit.objectID)
+                    }
+                    edit.set(attribute, to: value)
+                    return nil
+                }
+                try edit.complete()
+                try lacking.isEmpty
+                    ? writer.add(preparer.prepare(edit, checked: []))
+                    : errors.add(lacking.map(\.description), at: item.place)
             }
             if let place = batch.items.last?.place {
                 options.progress?(
@@ -47,7 +59,7 @@ struct Importer: Sendable {
         try errors.throwIfAny(in: sources)
         let tally = try writer.finish()
         do {
-            try checkMore()
+            try context.runOwnChecks(in: transaction)
             try transaction.settle()
         } catch let error as TidemarkError where error.code == .validation {
             throw try locating(error, model: model, preparer: preparer)
@@ -60,7 +72,8 @@ struct Importer: Sendable {
         emit: (Batch) throws -> Void
     ) throws {
         let mapper = RecordMapper(
-            model: model, identity: Identity(options: options, surroundings: surroundings, hasSeen: hasSeen))
+            model: model, identity: Identity(options: options, surroundings: surroundings, hasSeen: hasSeen),
+            preparer: preparer)
         var batch = Batch()
         for (number, source) in sources.enumerated() {
             let stream = try JSONStream(source)
@@ -72,7 +85,7 @@ struct Importer: Sendable {
                 do {
                     let (edit, missing) = try mapper.edit(of: record)
                     batch.add(
-                        Batch.Item(prepared: preparer.prepare(edit), missing: missing, place: place),
+                        Batch.Item(prepared: edit, missing: missing, place: place),
                         bytes: stream.offset - record.offset)
                 } catch let error as TidemarkError where error.code == .invalidData || error.code == .validation {
                     try errors.add(

@@ -4,12 +4,17 @@ import Tidemark
 final class RecordMapper {
     private let model: Model?
     private let identity: Identity
+    private let preparer: EditPreparer
+    /// How many attributes the latest entity's new objects must be given.
+    private var requiredCount: Int = 0
     private var latest: (name: Bytes, entity: Entity)?
     /// The property of each field of the last record, since records mostly repeat their names in the same order.
     private var latestFields: [(name: Bytes, property: Property?)] = []
     private var unknown: Set<ObjectKey> = []
 
-    init(model: Model?, identity: Identity) { (self.model, self.identity) = (model, identity) }
+    init(model: Model?, identity: Identity, preparer: EditPreparer) {
+        (self.model, self.identity, self.preparer) = (model, identity, preparer)
+    }
 
     var notices: [String] {
         let byEntity = Dictionary(grouping: unknown.sorted(), by: \.entity).sorted { $0.key < $1.key }
@@ -17,21 +22,21 @@ final class RecordMapper {
             + byEntity.map { "The model's \($0) lacks \($1.map(\.id).listed()); kept as they came." }
     }
 
-    /// The edit, and the failures that it has if it creates its object.
-    func edit(of given: Record) throws -> (edit: Edit, missing: [ValidationFailure]) {
+    /// The edit, and the required attributes that it lacks.
+    func edit(of given: Record) throws -> (edit: PreparedEdit, missing: [Property]) {
         var record = given
         guard let model else {
             try record.fields.sortByName()
             let key = ObjectKey(entity: record.entity, id: try identity.id(of: record))
             try key.checkLimits()
-            return (Edit(key: key, fields: record.fields), [])
+            return (preparer.prepare(Edit(key: key, fields: record.fields), checked: []), [])
         }
         let entity =
             try latest.flatMap { $0.name == record.entity ? $0.entity : nil }
             ?? begin(model.writableEntity(named: record.entity))
         var edit = Edit(entity: entity, id: try identity.id(of: record, as: entity))
         try edit.key.checkLimits()
-        var present = 0
+        var (present, checked) = (0, [SQLValue?](repeating: nil, count: entity.properties.count))
         for (index, field) in record.fields.enumerated() {
             if index >= latestFields.count || latestFields[index].name != field.name {
                 try learn(field.name, at: index, of: entity)
@@ -40,25 +45,22 @@ final class RecordMapper {
                 edit.fields.append(field)
                 continue
             }
-            if property.mustBeGiven { present += 1 }
-            if let column = edit.set(property, to: field.value), !property.isKey,
-                let failure = property.failure(of: column, in: edit.objectID)
-            {
-                edit.failures.append(failure)
-            }
+            guard let column = edit.set(property, to: field.value), !property.isKey else { continue }
+            if let failure = property.failure(of: column, in: edit.objectID) { edit.failures.append(failure) }
+            if checked[property.slot] == nil, property.mustBeGiven { present += 1 }
+            checked[property.slot] = column
         }
-        let count = edit.fields.count
+
         try edit.complete()
         guard edit.failures.isEmpty else { throw TidemarkError(failures: edit.failures) }
-        guard present != entity.columns.count(where: \.mustBeGiven) || edit.fields.count < count else {
-            return (edit, [])
-        }
-        let absent = entity.columns.filter { $0.mustBeGiven && edit.fields[$0.originalName] == nil }
-        return (edit, absent.compactMap { $0.failure(of: .null, in: edit.objectID) })
+        let absent = present == requiredCount ? [] : entity.columns.filter { $0.mustBeGiven && checked[$0.slot] == nil }
+        return (preparer.prepare(edit, checked: checked), absent)
     }
 
     private func begin(_ entity: Entity) -> Entity {
-        (latest, latestFields) = ((entity.shownName, entity), [])
+        (latest, latestFields, requiredCount) = (
+            (entity.shownName, entity), [], entity.columns.count(where: \.mustBeGiven)
+        )
         return entity
     }
 
@@ -78,5 +80,5 @@ final class RecordMapper {
 extension Property {
     /// Whether a record that creates an object must have it. A to-one may be set from its other side, so the store
     /// judges that.
-    fileprivate var mustBeGiven: Bool { type != nil && !spec.isOptional && !isKey && defaultValue.column.isNull }
+    fileprivate var mustBeGiven: Bool { type != nil && !isOptional && !isKey && defaultValue.column.isNull }
 }

@@ -33,7 +33,7 @@ package enum Wire {
     package static let spaceNameRule: String =
         "A space's name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit."
 
-    static func pack(header: JSONValue, objects: Bytes) throws(Fault) -> Bytes {
+    package static func pack(header: JSONValue, objects: Bytes) throws(Fault) -> Bytes {
         var plain = [UInt8](capacity: header.json.count + objects.count + 8)
         plain.append(sized: header.json)
         plain.append(bytes: objects)

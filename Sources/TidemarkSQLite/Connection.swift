@@ -72,6 +72,13 @@ package final class Connection {
         }
     }
 
+    /// Runs `body` with a shorter wait for locks.
+    func withPatience<Result>(seconds: Double, _ body: () throws -> Result) rethrows -> Result {
+        sqlite3_busy_timeout(handle, Int32(seconds * 1000))
+        defer { sqlite3_busy_timeout(handle, Self.busyMilliseconds) }
+        return try body()
+    }
+
     func setCheckpointsOnClose(_ enabled: Bool) {
         tidemark_sqlite_checkpoint_on_close(handle, enabled ? 1 : 0)
     }

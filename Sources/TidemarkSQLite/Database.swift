@@ -22,6 +22,7 @@ package final class Database: @unchecked Sendable {
     private let writerLock: Lock = Lock(recursive: true)
     private var writer: Connection?
     private let idleReaders: Locked<[Connection]?> = Locked([])
+    private let logHasErasedValues: Locked<Bool> = Locked(false)
     private let watcher: Locked<CommitWatcher?> = Locked(nil)
 
     /// Opens the file at `path`, or a database in memory. `configure` runs on every connection.
@@ -45,7 +46,7 @@ package final class Database: @unchecked Sendable {
                 try isBlank
                 && lockFile.holdingWriterRole {
                     guard try format.isBlank(connection, path: path) else { return false }
-                    try connection.execute("PRAGMA journal_mode = WAL")
+                    try connection.execute("PRAGMA page_size = 8192; PRAGMA journal_mode = WAL")
                     try format.initialise(connection)
                     return true
                 }
@@ -92,6 +93,23 @@ package final class Database: @unchecked Sendable {
             guard let lockFile else { return try body(connection) }
             return try lockFile.holdingWriterRole { try body(connection) }
         }
+    }
+
+    /// Folds the write-ahead log into the file and truncates it. Returns false if a reader still needs it after the wait.
+    package func emptyLog(waitingSeconds: Double) throws -> Bool {
+        guard path != nil else { return true }
+        return try alone { connection in
+            try connection.withPatience(seconds: waitingSeconds) {
+                try connection.integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0
+            }
+        }
+    }
+
+    /// Call this after each commit. Once one has erased values, it empties the log, which still has their old pages; if a
+    /// reader is in the way, it tries again after each later commit. The commit stands whatever happens here.
+    package func scrubLog(afterErasing: Bool) {
+        guard logHasErasedValues.with({ exchange(&$0, with: false) }) || afterErasing else { return }
+        if (try? emptyLog(waitingSeconds: afterErasing ? 0.25 : 0)) != true { logHasErasedValues.with { $0 = true } }
     }
 
     /// Wakes the processes that watch this database.

@@ -42,12 +42,13 @@ package final class Store: Sendable {
 
     /// Commits all that `body` writes, or nothing if it throws.
     package func write<Result>(author: String? = nil, _ body: (Transaction) throws -> Result) throws -> Result {
-        let (result, isNews) = try database.write { connection in
+        let (result, isNews, hasErased) = try database.write { connection in
             let transaction = try Transaction(on: connection, schemas: schemas, author: author, now: surroundings.now())
             let result = try body(transaction)
             try transaction.finish()
-            return (result, transaction.isNews)
+            return (result, transaction.isNews, transaction.hasErased)
         }
+        database.scrubLog(afterErasing: hasErased)
         if isNews {
             notify()
             database.announceCommit()

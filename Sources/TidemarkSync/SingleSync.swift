@@ -11,8 +11,8 @@ public struct SyncReport: Equatable, Sendable {
 
 /// One sync that retries passing faults until it is level, refused or out of patience.
 package final class SingleSync: Sendable {
-    private let store: Store
-    private let configuration: SyncConfiguration
+    let store: Store
+    let configuration: SyncConfiguration
     private let transport: Transport
     private let isCancelled: Locked<Bool> = Locked(false)
 

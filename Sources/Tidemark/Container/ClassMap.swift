@@ -1,6 +1,6 @@
 /// The classes of a container's entities.
 struct ClassMap: Sendable {
-    let model: Model
+    private(set) var model: Model
     /// By entity number.
     let infos: [ClassInfo]
 
@@ -8,6 +8,21 @@ struct ClassMap: Sendable {
         model = try Model(for: classes)
         let all = ClassInfo.closure(of: classes)
         infos = model.entities.compactMap { entity in all.first { $0.spec.name == entity.name } }
+    }
+
+    /// These classes with the store's model, if that differs only in defaults. An initial value such as today's date looks
+    /// constant within one launch, and must not change the model at the next. New objects get it all the same.
+    func fitted(to stored: Model?) -> ClassMap {
+        func withoutDefaults(_ model: Model) -> [EntitySpec] {
+            model.specs.map { spec in
+                var spec = spec
+                for index in spec.properties.indices { spec.properties[index].defaultValue = nil }
+                return spec
+            }
+        }
+        var fitted = self
+        if let stored, withoutDefaults(stored) == withoutDefaults(model) { fitted.model = stored }
+        return fitted
     }
 
     /// Throws unless the store's model is that of the classes.

@@ -28,13 +28,14 @@ public final class PersistentContainer: Sendable {
 
     /// Opens a store for these classes, their superclasses, and all that their relationships lead to.
     public convenience init(for classes: [ManagedObject.Type], store kind: StoreKind = .standard) throws {
-        let map = try ClassMap(classes)
-        try self.init(Self.open(kind, with: map.model), classes: map)
+        try self.init(ClassMap(classes), store: kind)
     }
 
     /// Opens a store whose objects are reached by name. Without a model, it keeps the one that it has, if any.
     public convenience init(model: Model? = nil, store kind: StoreKind = .standard) throws {
-        try self.init(Self.open(kind, with: model), classes: nil)
+        let store = try Self.open(kind)
+        if let model { try Self.adopt(model, in: store) }
+        try self.init(store, classes: nil)
     }
 
     /// Opens a store for these classes without blocking the caller's thread.
@@ -42,7 +43,7 @@ public final class PersistentContainer: Sendable {
         -> PersistentContainer
     {
         let map = try ClassMap(classes)
-        return try await offloading { try PersistentContainer(open(kind, with: map.model), classes: map) }
+        return try await offloading { try PersistentContainer(map, store: kind) }
     }
 
     /// Opens a store whose objects are reached by name, without blocking the caller's thread.
@@ -53,24 +54,33 @@ public final class PersistentContainer: Sendable {
 
     package convenience init(_ store: Store) throws { try self.init(store, classes: nil) }
 
+    private convenience init(_ classes: ClassMap, store kind: StoreKind) throws {
+        let store = try Self.open(kind)
+        store.prefer(classes.model)
+        let fitted = classes.fitted(to: try store.read(\.model))
+        try Self.adopt(fitted.model, in: store)
+        try self.init(store, classes: fitted)
+    }
+
     private init(_ store: Store, classes: ClassMap?) throws {
         (self.store, self.classes) = (store, classes)
         storeKind = store.database.path.map { .onDisk(URL(filePath: $0)) } ?? .inMemory
         modelAtOpening = try store.read(\.model)
     }
 
-    private static func open(_ kind: StoreKind, with model: Model?) throws -> Store {
-        let path: String? = if case .onDisk(let url) = kind { url.path(percentEncoded: false) } else { nil }
-        let store = try Store(path: path)
-        guard let model else { return store }
+    private static func open(_ kind: StoreKind) throws -> Store {
+        guard case .onDisk(let url) = kind else { return try Store(path: nil) }
+        return try Store(path: url.path(percentEncoded: false))
+    }
+
+    private static func adopt(_ model: Model, in store: Store) throws {
         store.prefer(model)
-        guard try store.read(\.model) != model else { return store }
+        guard try store.read(\.model) != model else { return }
         try store.write { transaction in
             // Two versions of a program would otherwise migrate one store to and fro.
             guard try !transaction.hasLeft(model) else { throw ClassMap.leftBehind(model, by: transaction.model) }
             try transaction.adopt(model)
         }
-        return store
     }
 
     /// The store's model, if it has one.

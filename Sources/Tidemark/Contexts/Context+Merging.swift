@@ -68,14 +68,12 @@ extension Context {
             }
         guard changes?.isEmpty != true else { return }
         let entities = changes.map { ChangedEntities.named(Set($0.map(\.id.shown.entity))) } ?? .all
-        for key in changes?.map(\.id.shown) ?? Array(registered.keys) {
-            guard let object = registered[key]?.object, !object.isInserted,
-                object.freshness != .fault || object.wasDeleted
-            else { continue }
-            object.take(try sourceRow(key))
+        for object in changes.map({ $0.compactMap { registry[$0.id.shown] } + registry.aliases }) ?? registry.all {
+            guard !object.isInserted, object.freshness != .fault || object.wasDeleted else { continue }
+            object.take(try sourceRow(object.key))
         }
         for key in withCachedMembers {
-            guard let object = registered[key]?.object, let related = object.related else { continue }
+            guard let object = registry[key], let related = object.related else { continue }
             for slot in related.members.keys
             where entities.include(any: [object.property(slot).target], orNamed: key.entity) {
                 related.members[slot] = nil

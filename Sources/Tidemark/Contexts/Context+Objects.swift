@@ -12,7 +12,14 @@ extension Context {
     }
 
     /// The object with this id, as a fault if it has not been read. If there is none, it turns out deleted when it is used.
-    public func object(with id: ObjectID) -> ManagedObject { fault(id.shown) }
+    public func object(with id: ObjectID) -> ManagedObject {
+        guard let entity = model?.entity(named: id.shown.entity) else { return fault(id.shown) }
+        let key = ObjectKey(entity: entity.shownName, id: entity.canonicalID(id.shown.id))
+        guard entity.family.contains(where: { $0 !== entity }) else { return fault(key) }
+        // Only a read can tell which subclass it is.
+        do { return try object(key) } catch { deferredError = error }
+        return fault(key)
+    }
 
     /// The object with this id. If there is none, the error suggests an entity that the name may have meant.
     package func requiredObject(with id: ObjectID) throws -> ManagedObject {
@@ -53,7 +60,7 @@ extension Context {
     func object(_ key: ObjectKey) throws -> ManagedObject { try existingObject(key) ?? fault(key) }
 
     func knownObject(_ key: ObjectKey) -> ManagedObject? {
-        (drafts.isEmpty ? nil : drafts[key]) ?? registered[key]?.object
+        (drafts.isEmpty ? nil : drafts[key]) ?? registry[key]
     }
 
     func knownObject(id: Bytes, in entity: Entity) -> ManagedObject? {
@@ -62,18 +69,20 @@ extension Context {
     }
 
     func fault(_ key: ObjectKey) -> ManagedObject {
-        if let known = knownObject(key) { return known }
-        let entity = model?.entity(named: key.entity)
+        knownObject(key) ?? newFault(key, entity: model?.entity(named: key.entity))
+    }
+
+    private func newFault(_ key: ObjectKey, entity: Entity?) -> ManagedObject {
         let object = instantiate(entity)
         (object.identity, object.freshness) = (ManagedObject.Identity(key: key, entity: entity, model: model), .fault)
-        object.objectContext = self
-        register(object)
+        object.registry = registry
+        registry.add(object, as: key)
         return object
     }
 
     /// The instance for a row that was just read. One whose values are being edited keeps what it read before.
     func object(for row: Row) -> ManagedObject {
-        let object = fault(row.key)
+        let object = knownObject(row.key) ?? newFault(row.key, entity: row.entity)
         guard !object.isInserted, object.edits?.original == nil else { return object }
         if merging == nil, object.related?.members.isEmpty == false { object.forgetRelated() }
         object.take(row)

@@ -10,7 +10,7 @@ extension Context {
             guard failures.isEmpty else { throw TidemarkError(failures: failures) }
             try parent.absorb(changes(against: sourceRow))
         } else {
-            try write { transaction in
+            try commit(author: nil) { transaction in
                 failures.forEach(transaction.refuse)
                 try Self.write(changes(against: transaction.row), in: transaction)
             }
@@ -19,26 +19,26 @@ extension Context {
         for object in objects {
             if object.isInserted, !object.wasDeleted {
                 // An instance that was read before stands for the same object now.
-                registered[object.key]?.object?.discardEdits()
-                register(object)
+                registry[object.key]?.discardEdits()
+                registry.add(object, as: object.key)
             }
             object.isInserted = false
             object.discardEdits()
             if object.wasDeleted { object.freshness = .current }
         }
         // A delete rule may have changed any object that leads to one that went.
-        if objects.contains(where: \.wasDeleted) {
-            for entry in registered.values
-            where entry.object?.freshness == .current && entry.object?.wasDeleted == false {
-                entry.object?.freshness = .stale
-            }
-        }
+        if objects.contains(where: \.wasDeleted) || !registry.aliases.isEmpty { markStale() }
         didDiscardEdits(of: objects)
     }
 
     /// Runs a bulk operation that commits by itself.
     package func write<Result>(author fallback: String? = nil, _ body: (Transaction) throws -> Result) throws -> Result
     {
+        defer { if merging == nil { markStale() } }
+        return try commit(author: fallback, body)
+    }
+
+    private func commit<Result>(author fallback: String?, _ body: (Transaction) throws -> Result) throws -> Result {
         try requireWritable()
         return try store.write(author: author ?? fallback) { transaction in
             try adoptModel(of: transaction)
@@ -46,19 +46,38 @@ extension Context {
         }
     }
 
-    /// Asks each object that a bulk operation has changed, if its class has a check of its own.
+    /// Asks each object that a bulk operation has changed, if its class has a check of its own or a type that the model
+    /// cannot describe.
     package func runOwnChecks(in transaction: Transaction) throws {
-        guard let classes, classes.infos.contains(where: { $0.type is any SelfValidating.Type }) else { return }
+        let asked = classes?.infos.filter {
+            $0.type is any SelfValidating.Type || $0.declarations.contains(where: \.isNarrowerThanModel)
+        }
+        guard let names = asked?.map({ Bytes($0.spec.name) }), !names.isEmpty else { return }
         try transaction.settle()
         var cursor = FeedCursor(after: transaction.startingChange)
         while cursor.read < transaction.lastChange {
             let reader = Context(store: store, classes: classes, model: model, concurrencyKind: .privateQueue)
             reader.activeSnapshot = transaction
-            for entry in try transaction.changes(after: &cursor, limit: 1000) where entry.kind != .delete {
-                Self.customFailure(of: reader.fault(entry.id.shown)).map(transaction.refuse)
+            for entry in try transaction.changes(after: &cursor, limit: 1000)
+            where entry.kind != .delete && names.contains(entry.id.shown.entity) {
+                let object = reader.fault(entry.id.shown)
+                for declaration in object.classInfo?.declarations ?? []
+                where declaration.isNarrowerThanModel && !declaration.canRead(object.column(declaration.slot)) {
+                    let value = try object.value(forKey: declaration.name)
+                    transaction.refuse(
+                        ValidationFailure(
+                            .type, entry.id, property: declaration.name, value: value.json,
+                            "\(value.description.excerpt) is no value of its Swift type."))
+                }
+                Self.customFailure(of: object).map(transaction.refuse)
             }
             try reader.throwDeferredError()
         }
+    }
+
+    /// What a class gives a new object's attribute, as JSON.
+    package func initialValue(of attribute: Property, in entity: Entity) -> Bytes? {
+        classes?.infos[entity.number].declarations[attribute.slot].initialColumn().map(attribute.columnType.json)
     }
 
     func throwDeferredError() throws {
@@ -121,7 +140,27 @@ extension Context {
 
     // MARK: Writing
 
+    /// Whether a new object takes the key of one that is deleted in the same save.
+    private static func replacesAny(_ changes: [ObjectChange]) -> Bool {
+        let deleted = Set(changes.filter(\.deletes).map(\.object.key))
+        return !deleted.isEmpty && changes.contains { $0.creates && deleted.contains($0.object.key) }
+    }
+
     private static func write(_ changes: [ObjectChange], in transaction: Transaction) throws {
+        guard replacesAny(changes) else { return try writeInOrder(changes, in: transaction) }
+        // The deletes must go first then, and before them the links that the edits take away.
+        let loosened = changes.filter { !$0.creates }.map { change in
+            var change = change
+            change.fields = change.fields.filter { change.object.entity?.property(named: $0.name)?.isToOne == true }.map
+            { Field(name: $0.name, value: .null) }
+            for index in change.lists.indices { change.lists[index].added = [] }
+            return change
+        }
+        try writeInOrder(loosened, in: transaction)
+        try writeInOrder(changes.filter { !$0.deletes }, in: transaction)
+    }
+
+    private static func writeInOrder(_ changes: [ObjectChange], in transaction: Transaction) throws {
         // What others lead to goes first, which spares those a second write.
         let targets = changes.filter { $0.object.edits?.targets.isEmpty == true }
         for change in targets + changes.filter({ $0.object.edits?.targets.isEmpty != true })
@@ -150,12 +189,24 @@ extension Context {
 
     /// Makes a child context's changes this context's own.
     private func absorb(_ changes: [ObjectChange]) throws {
+        if Self.replacesAny(changes) {
+            try absorb(changes.filter(\.deletes))
+            return try absorb(changes.filter { !$0.deletes })
+        }
         let objects = try changes.map {
             try $0.creates ? insert(ObjectID(shown: $0.object.key)) : object($0.object.key)
         }
-        for (change, object) in zip(changes, objects) {
-            for field in change.fields { object.setValue(JSONValue(canonical: field.value), forKey: field.name.string) }
+        func setFields(keys: Bool) {
+            for (change, object) in zip(changes, objects) {
+                object.edits?.hasChosenID = false
+                for field in change.fields where (object.entity?.property(named: field.name)?.isKey == true) == keys {
+                    object.setValue(JSONValue(canonical: field.value), forKey: field.name.string)
+                }
+            }
         }
+        setFields(keys: false)
+        // Keys go last, since the changes name each other by the ids from before.
+        defer { setFields(keys: true) }
         for (change, object) in zip(changes, objects) {
             for list in change.lists {
                 let toMany = list.relationship

@@ -18,7 +18,10 @@ public final class Context {
     public var author: String?
     /// Whether its objects follow other contexts' and processes' saves by themselves. Its own edits stay.
     public var automaticallyMergesChanges: Bool = false {
-        didSet { merging = automaticallyMergesChanges ? merging ?? Merging(for: self) : nil }
+        didSet {
+            merging = automaticallyMergesChanges ? merging ?? Merging(for: self) : nil
+            registry.isWatchful = automaticallyMergesChanges || concurrencyKind == .mainActor
+        }
     }
 
     package let store: Store
@@ -34,114 +37,39 @@ public final class Context {
     var version: Int = 0
     var observers: [ObjectIdentifier: (ChangedEntities) -> Void] = [:]
 
-    private(set) var registered: [ObjectKey: WeakObject] = [:]
+    let registry: Registry = Registry()
     /// Inserted objects, apart from the others since their keys may still change.
-    private(set) var drafts: [ObjectKey: ManagedObject] = [:]
+    var drafts: [ObjectKey: ManagedObject] = [:]
     /// Every object with edits, in the order of the first.
     private(set) var changed: [ManagedObject] = []
-    private(set) var deleting: Set<ManagedObject> = []
+    var deleting: Set<ManagedObject> = []
+    private var children: [Registry] = []
     var withCachedMembers: Set<ObjectKey> = []
-
-    struct WeakObject {
-        weak var object: ManagedObject?
-    }
 
     init(store: Store, classes: ClassMap?, model: Model?, concurrencyKind: ConcurrencyKind, parent: Context? = nil) {
         (self.store, self.classes, self.model) = (store, classes, model)
         (self.concurrencyKind, self.parent) = (concurrencyKind, parent)
+        (registry.context, registry.isWatchful) = (self, concurrencyKind == .mainActor)
     }
 
     /// Objects that lead to each other would otherwise keep each other for ever.
     deinit {
-        for object in changed + registered.values.compactMap(\.object) { (object.edits, object.related) = (nil, nil) }
+        let objects = changed + registry.all
+        registry.context = nil
+        registry.removeAll()
+        for object in objects { (object.edits, object.related) = (nil, nil) }
     }
 
     /// A context whose saves go to this one, and that shares its actor or queue. Discarding it discards its edits.
     public func newChildContext() -> Context {
-        Context(store: store, classes: classes, model: model, concurrencyKind: concurrencyKind, parent: self)
+        let child = Context(
+            store: store, classes: classes, model: model, concurrencyKind: concurrencyKind, parent: self)
+        children = children.filter { $0.context != nil } + [child.registry]
+        return child
     }
 
     /// Whether there is anything to save.
     public var hasChanges: Bool { !changed.isEmpty }
-
-    // MARK: Inserting and deleting
-
-    /// Inserts an object, with every new object that it leads to. Inserting a deleted one brings it back. If the store
-    /// has an object with its key at the save, the two are one.
-    public func insert(_ object: ManagedObject) {
-        var waiting = [object]
-        while let object = waiting.popLast() {
-            precondition(object.objectContext ?? self === self, "\(object.objectID) belongs to another context.")
-            if object.objectContext === self {
-                guard object.wasDeleted else { continue }
-                object.setDeleted(false)
-                noteLocalChange(of: object)
-                if deleting.remove(object) != nil { continue }
-            }
-            if object.identity == nil { object.begin(in: model, surroundings: store.surroundings) }
-            if let entity = model?.entity(named: object.key.entity) {
-                object.identity = ManagedObject.Identity(key: object.key, entity: entity, model: model)
-            }
-            if object.edits == nil || object.objectContext == nil { track(object) }
-            let edits = object.edits ?? Edits()
-            // One that was saved before brings all its values along.
-            if object.edits == nil {
-                edits.slots = object.entity?.columns.map(\.slot).filter { $0 < object.columns.count } ?? []
-            }
-            (object.edits, object.objectContext, object.isInserted, edits.original) = (edits, self, true, nil)
-            object.setDeleted(false)
-            drafts[object.key] = object
-            noteLocalChange(of: object)
-            if !edits.targets.isEmpty || !edits.lists.isEmpty {
-                waiting += (edits.targets.values + edits.lists.values.flatMap { $0.changes.values.map(\.object) })
-                    .filter { $0.objectContext == nil }
-            }
-        }
-    }
-
-    /// The object with this id, made and inserted unless it exists.
-    @discardableResult
-    public func insert(_ id: ObjectID) throws -> ManagedObject {
-        if let existing = try existingObject(with: id) { return existing }
-        let entity = try model?.writableEntity(named: id.shown.entity)
-        let key = ObjectKey(entity: id.shown.entity, id: entity?.canonicalID(id.shown.id) ?? id.shown.id)
-        let object = knownObject(key) ?? instantiate(entity)
-        if object.identity == nil || !deleting.contains(object) {
-            let wasTracked = object.edits != nil
-            object.start(as: ManagedObject.Identity(key: key, entity: entity, model: model), hasChosenID: true)
-            if object.objectContext != nil, !wasTracked { track(object) }
-        }
-        insert(object)
-        return object
-    }
-
-    /// Deletes an object, and what cascades from it, at the next save. Deleting twice is harmless.
-    public func delete(_ object: ManagedObject) {
-        precondition(
-            object.objectContext ?? self === self,
-            "\(object.objectID) belongs to another context. Delete it by its objectID.")
-        var waiting = object.objectContext == nil ? [] : [object]
-        while let object = waiting.popLast() {
-            guard !object.wasDeleted else { continue }
-            _ = object.editing()
-            for relationship in object.entity?.relationships ?? [] where !relationship.isImplicit {
-                // Those that lose it are read only if somebody may be watching them.
-                let cascades = relationship.spec.onDelete == .cascade
-                guard cascades || concurrencyKind == .mainActor,
-                    let others = object.deferringErrors({ try object.relatedObjects(by: relationship) })
-                else { continue }
-                if cascades { waiting += others }
-                for other in others where !relationship.inverse.isImplicit {
-                    other.didChangeRelated(slot: relationship.inverse.slot)
-                }
-            }
-            deleting.insert(object)
-            object.setDeleted(true)
-        }
-    }
-
-    /// Deletes the object with this id, if there is one.
-    public func delete(_ id: ObjectID) throws { try existingObject(with: id).map(delete) }
 
     // MARK: Discarding
 
@@ -151,7 +79,8 @@ public final class Context {
         for object in objects {
             object.discardEdits()
             if object.isInserted {
-                (object.isInserted, object.objectContext, object.freshness) = (false, nil, .current)
+                (object.isInserted, object.freshness) = (false, .current)
+                object.leaveContext()
             } else {
                 object.setDeleted(false)
             }
@@ -162,8 +91,12 @@ public final class Context {
     /// Discards every edit and forgets every object. Those that are still referred to must not be used again.
     public func reset() {
         rollback()
-        for object in registered.values.compactMap(\.object) { (object.objectContext, object.related) = (nil, nil) }
-        (registered, withCachedMembers) = ([:], [])
+        defer { registry.removeAll() }
+        for object in registry.all {
+            object.leaveContext()
+            object.related = nil
+        }
+        withCachedMembers = []
         notifyObservers(.all)
     }
 
@@ -205,7 +138,7 @@ public final class Context {
 
     /// Objects that somebody watches are read again at once, so that Observation hears of it.
     func didDiscardEdits(of objects: [ManagedObject]) {
-        for key in withCachedMembers { registered[key]?.object?.forgetRelated() }
+        for key in withCachedMembers { registry[key]?.forgetRelated() }
         withCachedMembers = []
         for object in objects where object.isObserved && !object.wasDeleted { object.deferringErrors(object.load) }
         version += 1
@@ -216,19 +149,43 @@ public final class Context {
 
     func track(_ object: ManagedObject) { changed.append(object) }
     func isDeleting(_ object: ManagedObject) -> Bool { !deleting.isEmpty && deleting.contains(object) }
-    func register(_ object: ManagedObject) { registered[object.key] = WeakObject(object: object) }
-    func reserveRoom(for count: Int) { if count > registered.capacity { registered.reserveCapacity(count) } }
-    func noteCachedMembers(of object: ManagedObject) { withCachedMembers.insert(object.key) }
-
-    func forget(_ key: ObjectKey) {
-        guard let index = registered.index(forKey: key), registered.values[index].object == nil else { return }
-        registered.remove(at: index)
-        if !withCachedMembers.isEmpty { withCachedMembers.remove(key) }
+    func noteCachedMembers(of object: ManagedObject) {
+        withCachedMembers.insert(object.key)
+        // Objects that have gone are dropped whenever the set has doubled.
+        let count = withCachedMembers.count
+        if count >= 1024, count.nonzeroBitCount == 1 {
+            withCachedMembers = withCachedMembers.filter { registry[$0] != nil }
+        }
     }
 
     func didRekey(_ object: ManagedObject, from old: ObjectKey) {
+        registry.remove(ObjectIdentifier(object), as: old)
         if drafts[old] === object { drafts[old] = nil }
         drafts[object.key] = object
+        rekeyInChildren(old, to: object.key)
+    }
+
+    /// A child's instance of an unsaved object follows its key.
+    private func rekeyInChildren(_ old: ObjectKey, to new: ObjectKey) {
+        for child in children where old != new {
+            if let object = child[old] {
+                child.remove(ObjectIdentifier(object), as: old)
+                object.identity?.key = new
+                child.add(object, as: new)
+            }
+            child.context?.markStale()
+            child.context?.rekeyInChildren(old, to: new)
+        }
+    }
+
+    /// Makes every object read its values and members again when it is next asked.
+    func markStale() {
+        for object in registry.all
+        where object.freshness == .current && !object.wasDeleted && object.edits?.original == nil && !object.isInserted
+        {
+            object.freshness = .stale
+            object.forgetRelated()
+        }
     }
 
     func noteLocalChange(of object: ManagedObject) {

@@ -5,7 +5,7 @@ public enum MergePolicy: Sendable {
     case objectTrump
     /// Properties that the store changed win, and the other edits are saved. A deleted object stays deleted.
     case storeTrump
-    /// All the context's values are written. A deleted object comes back.
+    /// All the context's values are written. A deleted object comes back, with the to-manys that the context had read.
     case overwrite
     /// The object's edits are dropped. A deleted object stays deleted.
     case rollback
@@ -55,6 +55,8 @@ struct ObjectChange {
             guard policy == .overwrite, !deletes, let original = edits.original else { return nil }
             creates = true
             try keepOriginal(Self.fields(of: original))
+            let read = (object.related?.members.keys.sorted() ?? []).map(object.property).filter(\.holdsLinks)
+            lists += try read.map { Edit.List($0, replacingWith: try object.members(of: $0).map(\.key.id)) }
             return
         }
         // A new object that meets one with its key conflicts in whatever that has.

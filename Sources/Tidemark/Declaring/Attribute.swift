@@ -5,7 +5,7 @@
 /// the model's default; one that varies, such as `UUID()`, is given to each new object.
 @propertyWrapper
 public struct Attribute<Value>: DeclaringWrapper {
-    let declaration: Declaration?
+    @usableFromInline let declaration: Declaration?
 
     /// An attribute with no default and no checks.
     public init() { declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: [], initial: nil) : nil }
@@ -32,15 +32,9 @@ public struct Attribute<Value>: DeclaringWrapper {
         _enclosingInstance object: Owner, wrapped property: ReferenceWritableKeyPath<Owner, Value>,
         storage wrapper: ReferenceWritableKeyPath<Owner, Self>
     ) -> Value {
-        get {
-            let declaration = unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self)
-            let stored =
-                object.probe.map { $0.sample(of: declaration, at: property, on: object) }
-                ?? declaration.codec?.decode(object.column(declaration.slot))
-            guard let value = stored ?? declaration.fallback else {
-                preconditionFailure("The model of \(Owner.self) is faulty.")
-            }
-            return value
+        @inlinable get {
+            let declaration = object.knownDeclaration(at: wrapper) ?? object.declaration(at: wrapper)
+            return unsafeDowncast(declaration, to: AttributeDeclaration<Value>.self).value(of: object, at: property)
         }
         set {
             let declaration = unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self)

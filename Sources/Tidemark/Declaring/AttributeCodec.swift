@@ -3,16 +3,31 @@ import FoundationEssentials
 /// How a Swift type lies in a column.
 struct AttributeCodec<Value> {
     let type: AttributeType
-    var isOptional: Bool = false
+    let isOptional: Bool
     /// The range of a narrow integer, which becomes a check of the model.
-    var bounds: (min: JSONValue?, max: JSONValue?) = (nil, nil)
+    let bounds: (min: JSONValue?, max: JSONValue?)
     /// What a required attribute reads as when a merge left it without a value.
-    var empty: Value?
+    let empty: Value?
     /// Odd values that tell a stored property from one that is computed from it.
-    var samples: [Value]
+    let samples: [Value]
     /// Nil for a value that cannot be stored, such as NaN.
     let encode: (Value) -> SQLValue?
     let decode: (SQLValue) -> Value?
+    /// Whether some values of its column type do not decode.
+    fileprivate(set) var isNarrow: Bool = false
+    /// `decode` with the empty value in place of nil. Made where the type is known, it runs without generic overhead.
+    fileprivate(set) var read: ((SQLValue) -> Value)?
+
+    @inline(__always)
+    init(
+        type: AttributeType, isOptional: Bool = false, bounds: (min: JSONValue?, max: JSONValue?) = (nil, nil),
+        empty: Value?,
+        samples: [Value], encode: @escaping (Value) -> SQLValue?, decode: @escaping (SQLValue) -> Value?
+    ) {
+        (self.type, self.isOptional, self.bounds, self.empty, self.samples) = (type, isOptional, bounds, empty, samples)
+        (self.encode, self.decode) = (encode, decode)
+        if let empty { read = { decode($0) ?? empty } }
+    }
 
     /// The codec of a type, if it can be an attribute.
     static var known: AttributeCodec? {
@@ -38,9 +53,11 @@ struct AttributeCodec<Value> {
     func wrapped<Outer>(
         samples: [Outer], empty: Outer?, inner: @escaping (Outer) -> Value?, outer: @escaping (Value) -> Outer?
     ) -> AttributeCodec<Outer> {
-        AttributeCodec<Outer>(
+        var codec = AttributeCodec<Outer>(
             type: type, bounds: bounds, empty: empty, samples: samples, encode: { inner($0).flatMap(encode) },
             decode: { decode($0).flatMap(outer) })
+        codec.isNarrow = true
+        return codec
     }
 }
 
@@ -73,9 +90,16 @@ protocol StoredValue {
 extension Optional: StoredValue {
     static var codec: AttributeCodec<Self>? {
         AttributeCodec<Wrapped>.known.map { inner in
-            AttributeCodec(
+            let decode = inner.decode
+            var codec = AttributeCodec<Self>(
                 type: inner.type, isOptional: true, bounds: inner.bounds, empty: .some(nil), samples: inner.samples,
-                encode: { $0.map(inner.encode) ?? .null }, decode: { .some($0.isNull ? nil : inner.decode($0)) })
+                encode: { $0.map(inner.encode) ?? .null }, decode: { .some($0.isNull ? nil : decode($0)) })
+            codec.isNarrow = inner.isNarrow
+            codec.read = { column in
+                if column.isNull { return nil }
+                return decode(column)
+            }
+            return codec
         }
     }
 }

@@ -1,3 +1,4 @@
+import Synchronization
 import TidemarkOS
 
 /// What `Mirror` says about a class, found once. It is `Sendable` because only its two caches change, under their locks,
@@ -15,7 +16,11 @@ final class ClassInfo: @unchecked Sendable {
     let declarations: [Declaration]
     private let parent: ClassInfo?
     private let prototype: ManagedObject
-    private let byKeyPath: Locked<[(path: AnyKeyPath, declaration: Declaration)]> = Locked([])
+    /// The key paths that have been looked up, with their declarations. An entry is written, under the lock, before the count
+    /// shows it, and never again; so readers take no lock. Like the info itself, it is never freed.
+    private let byKeyPath:
+        UnsafeMutableBufferPointer<(path: Unmanaged<AnyKeyPath>, declaration: Unmanaged<Declaration>)>
+    private let keyPathCount: Atomic<Int> = Atomic(0)
     private let ownModel: Locked<Model?> = Locked(nil)
 
     static func of(_ type: ManagedObject.Type) -> ClassInfo {
@@ -67,6 +72,7 @@ final class ClassInfo: @unchecked Sendable {
             }
         }
         self.spec = spec
+        byKeyPath = .allocate(capacity: 8 * declarations.count)
     }
 
     static func entityName(of type: ManagedObject.Type) -> String {
@@ -102,13 +108,27 @@ final class ClassInfo: @unchecked Sendable {
         return model
     }
 
-    /// The declaration of the wrapper at a key path. The compiler hands over the same key path object each time.
+    /// The compiler hands over the same key path object each time.
+    func knownDeclaration(at path: AnyKeyPath) -> Declaration? {
+        let wanted = Unmanaged.passUnretained(path).toOpaque()
+        for index in 0..<keyPathCount.load(ordering: .acquiring) where byKeyPath[index].path.toOpaque() == wanted {
+            return byKeyPath[index].declaration.takeUnretainedValue()
+        }
+        return nil
+    }
+
+    /// The declaration of the wrapper at a key path.
     func declaration<Owner: ManagedObject, Wrapper: DeclaringWrapper>(at path: KeyPath<Owner, Wrapper>) -> Declaration {
-        if let known = byKeyPath.with({ $0.first { $0.path === path }?.declaration }) { return known }
+        if let known = knownDeclaration(at: path) { return known }
         guard let declaration = (Self.of(Owner.self).prototype as? Owner)?[keyPath: path].declaration else {
             preconditionFailure("\(Owner.self) has a property wrapper that its prototype lacks.")
         }
-        byKeyPath.with { if $0.count < 4 * declarations.count { $0.append((path, declaration)) } }
+        Self.lock.holding {
+            let count = keyPathCount.load(ordering: .relaxed)
+            guard count < byKeyPath.count else { return }
+            byKeyPath.initializeElement(at: count, to: (.passRetained(path), .passUnretained(declaration)))
+            keyPathCount.store(count + 1, ordering: .releasing)
+        }
         return declaration
     }
 }

@@ -2,6 +2,7 @@ import Synchronization
 import TidemarkOS
 
 /// What a property wrapper was given. Only the prototype of a class has these; other instances' wrappers are empty.
+@usableFromInline
 class Declaration {
     /// How many prototypes are being made. An instance that is made meanwhile gets declarations too, which does no harm.
     static let prototypesInProgress: Atomic<Int> = Atomic(0)
@@ -15,17 +16,25 @@ class Declaration {
     /// Adds the property to its entity, and returns what is wrong with it, if anything.
     func declare(in entity: inout EntitySpec) -> String? { nil }
 
-    /// The value that each new object starts with, where that is not the same every time.
-    func freshValue() -> SQLValue? { nil }
+    /// The value that a new object starts with, worked out anew for each.
+    func initialColumn() -> SQLValue? { nil }
+
+    /// Whether the model's type allows values that the Swift type does not, as with an enumeration.
+    var isNarrowerThanModel: Bool { false }
+    func canRead(_ column: SQLValue) -> Bool { true }
 }
 
 /// A property wrapper, as `Mirror` finds it.
+@usableFromInline
 protocol DeclaringWrapper {
     var declaration: Declaration? { get }
 }
 
+@usableFromInline
 final class AttributeDeclaration<Value>: Declaration {
     let codec: AttributeCodec<Value>? = .known
+    private let read: ((SQLValue) -> Value)?
+    private let isOptional: Bool
     private let options: [AttributeOption]
     private let initial: (() -> Value)?
     private var initialVaries: Bool = false
@@ -33,12 +42,33 @@ final class AttributeDeclaration<Value>: Declaration {
     init(options: [AttributeOption], initial: (() -> Value)?) {
         self.options = options
         self.initial = initial
+        (read, isOptional) = (codec?.read, codec?.isOptional ?? false)
+    }
+
+    @usableFromInline
+    func value(of object: ManagedObject, at path: AnyKeyPath) -> Value {
+        if object.probe == nil, let read, case let column = object.column(slot), isOptional || !column.isNull {
+            return read(column)
+        }
+        return unusualValue(of: object, at: path)
+    }
+
+    @inline(never)
+    private func unusualValue(of object: ManagedObject, at path: AnyKeyPath) -> Value {
+        let stored =
+            object.probe.map { $0.sample(of: self, at: path, on: object) } ?? codec?.decode(object.column(slot))
+        guard let value = stored ?? fallback else { preconditionFailure("The model of \(type(of: object)) is faulty.") }
+        return value
     }
 
     /// What reads in place of a value that is missing or unfit.
     var fallback: Value? { (initialVaries ? nil : initial?()) ?? codec?.empty ?? initial?() }
 
-    override func freshValue() -> SQLValue? { initialVaries ? initial.flatMap { codec?.encode($0()) } : nil }
+    override func initialColumn() -> SQLValue? { initial.flatMap { codec?.encode($0()) } }
+    override var isNarrowerThanModel: Bool { codec?.isNarrow == true }
+    override func canRead(_ column: SQLValue) -> Bool {
+        column.isNull || codec?.decode(column).flatMap { codec?.encode($0) }?.isNull == false
+    }
 
     override func declare(in entity: inout EntitySpec) -> String? {
         guard let codec else { return "\(Value.self) cannot be stored. Make it Codable." }

@@ -1,7 +1,7 @@
 /// A reference to one other object. Setting it updates the inverse at once.
 @propertyWrapper
 public struct ToOne<Target: ManagedObject>: DeclaringWrapper {
-    let declaration: Declaration?
+    @usableFromInline let declaration: Declaration?
 
     /// A to-one. `onDelete` is what deleting *this* object does to the related one.
     public init(inverse: String? = nil, onDelete: DeleteRule = .nullify, _ options: RelationshipOption...) {
@@ -41,7 +41,7 @@ public struct ToOne<Target: ManagedObject>: DeclaringWrapper {
 /// References to any number of other objects. Changing it updates the inverse at once.
 @propertyWrapper
 public struct ToMany<Target: ManagedObject>: DeclaringWrapper {
-    let declaration: Declaration?
+    @usableFromInline let declaration: Declaration?
 
     /// A to-many, which starts empty. `onDelete` is what deleting *this* object does to the related ones.
     public init(inverse: String? = nil, onDelete: DeleteRule = .nullify, _ options: RelationshipOption...) {

@@ -2,6 +2,7 @@ import FoundationEssentials
 
 extension AttributeCodec {
     /// A type that is kept as text.
+    @inline(__always)
     fileprivate static func text(
         _ type: AttributeType, empty: Value?, samples: [Value?], write: @escaping (Value) -> String?,
         read: @escaping (Bytes) -> Value?

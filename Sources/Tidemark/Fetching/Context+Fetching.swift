@@ -5,7 +5,8 @@ extension Context {
     public func fetch<Object>(_ request: FetchRequest<Object>) throws -> [Object] {
         let objects = try objects(matching: prepare(request))
         try prefetch(request.prefetching, of: objects)
-        return objects.compactMap { $0 as? Object }
+        // The request has checked that this is its entity's class.
+        return objects.map { unsafeDowncast($0, to: Object.self) }
     }
 
     /// Every object of a class.
@@ -77,7 +78,8 @@ extension Context {
 
     /// SQL answers for the saved objects, and the same condition is asked of the changed ones here.
     func objects(matching query: Query) throws -> [ManagedObject] {
-        let own = changed.filter { Self.isSelected($0, by: query) }
+        // Objects with one key are one object.
+        let own = changed.filter { Self.isSelected($0, by: query) && drafts[$0.key] ?? $0 === $0 }
         let isIndirect = changesReachThroughRelationships(query)
         guard isIndirect || !own.isEmpty else { return try sourceObjects(query) }
         var wider = query
@@ -101,10 +103,15 @@ extension Context {
             parent.mergeIfDue()
             return try parent.objects(matching: query).map { object(for: try $0.row()) }
         }
-        // Rows first: making objects can run observers, which may read the store themselves.
+        // Where there may be observers, the rows come first, since making objects can run them and they may write.
+        guard registry.isWatchful else {
+            var objects: [ManagedObject] = []
+            try read(for: query) { try $0.scan(query) { objects.append(object(for: $0)) } }
+            return objects
+        }
         var rows: [Row] = []
         try read(for: query) { try $0.scan(query) { rows.append($0) } }
-        reserveRoom(for: rows.count)
+
         return rows.map(object(for:))
     }
 
@@ -133,8 +140,14 @@ extension Context {
             || query.entity?.family.contains { $0.shownName == object.key.entity } == true
     }
 
-    /// Reads the related objects in one transaction for each step, and has their owners keep them.
+    /// Reads the related objects in one transaction for each step, and has the fetched ones keep them.
     private func prefetch(_ paths: [String], of objects: [ManagedObject]) throws {
+        guard !paths.isEmpty else { return }
+        var all: Set<ManagedObject> = []
+        defer {
+            let others = Array(all.subtracting(objects).filter { $0.related?.prefetched.isEmpty != false })
+            for object in objects { object.keep(prefetched: others) }
+        }
         for path in paths {
             var owners = objects
             for name in path.split(separator: ".") {
@@ -145,12 +158,11 @@ extension Context {
                     for owner in owners {
                         let related = try owner.relatedObjects(forKey: String(name))
                         for object in related where reached.insert(object).inserted { try object.load() }
-                        if owner.entity?.property(named: Bytes(String(name)))?.isMany == true {
-                            owner.keep(prefetched: related)
-                        }
+
                     }
                 }
                 owners = Array(reached)
+                all.formUnion(reached)
             }
         }
     }

@@ -72,7 +72,10 @@ public struct FetchRequest<Object: ManagedObject>: Sendable {
         // An untyped context must first learn of a new model.
         if context.classes == nil { try context.read { _ in } }
         var query = Query(entityName: Bytes(entityName), in: context.model)
-        guard query.entity != nil || Object.self == ManagedObject.self else {
+        guard
+            query.entity.flatMap({ context.classes?.infos[$0.number].type }) == Object.self
+                || Object.self == ManagedObject.self
+        else {
             throw TidemarkError(
                 .model, "\(Object.self) is not in the container's model. Add it to the container's classes.")
         }

@@ -34,6 +34,8 @@ final class Edits {
     var lists: [Int: List] = [:]
     /// Undeclared properties, and what else only the store can judge.
     var undeclared: [Bytes: Bytes] = [:]
+    /// What its delete cascaded to.
+    var cascaded: [ManagedObject] = []
     /// Values that could not be taken, which fail the save.
     var invalid: [Int: (value: Bytes, reason: String)] = [:]
 
@@ -45,8 +47,8 @@ final class Edits {
 
 /// What has been read of an object's relationships.
 final class Related {
-    var targets: [Int: ManagedObject] = [:]
     /// Keys and not objects, so that reading both sides of a relationship makes no cycle.
     var members: [Int: [ObjectKey]] = [:]
+    /// What was prefetched with the fetch that it came from, apart from that fetch's own objects.
     var prefetched: [ManagedObject] = []
 }

@@ -4,10 +4,13 @@ import FoundationEssentials
 extension ManagedObject {
     /// A value made of this object's properties.
     public func decoded<Value: Decodable>(as type: Value.Type = Value.self) throws -> Value {
-        let fields = try jsonValues().json.jsonFields().map { field in
+        var fields = try jsonValues().json.jsonFields().map { field in
             // `Decimal` and the widest integers decode from a number.
             let isDecimal = field.value.isString && entity?.property(named: field.name)?.type == .decimal
             return isDecimal ? Field(name: field.name, value: field.value.unquoted) : field
+        }
+        for toMany in entity?.properties ?? [] where toMany.isMany && !toMany.isPrintedList {
+            fields.append(Field(name: toMany.shownName, value: try value(forKey: toMany.name).json))
         }
         return try JSONValue(canonical: Bytes(jsonObject: fields)).decoded(as: type)
     }

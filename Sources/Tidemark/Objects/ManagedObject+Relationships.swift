@@ -16,21 +16,22 @@ extension ManagedObject {
 
     func target(of toOne: Property) throws -> ManagedObject? {
         willRead(slot: toOne.slot)
+        return try targetEvenIfDeleted(of: toOne).flatMap { $0.wasDeleted ? nil : $0 }
+    }
+
+    private func targetEvenIfDeleted(of toOne: Property) throws -> ManagedObject? {
         try load()
-        if let target = edits?.targets[toOne.slot] { return target.wasDeleted ? nil : target }
+        if let target = edits?.targets[toOne.slot] { return target }
         guard let id = columns[toOne.slot].text, let context = objectContext else { return nil }
-        var target = related?.targets[toOne.slot]
-        if target?.key.id != id {
-            let key = ObjectKey(entity: toOne.target.shownName, id: id)
-            // Only a read can tell which subclass it is, or whether an id that noAction left leads anywhere.
-            let mustRead = toOne.target.family.count != 1 || toOne.inverse.spec.onDelete == .noAction
-            target =
-                try mustRead
-                ? context.existingObject(key)
-                : context.fault(ObjectKey(entity: toOne.target.family[0].shownName, id: id))
-            cache.targets[toOne.slot] = target
+        // Only a read can tell which subclass it is, or whether an id that noAction left leads anywhere.
+        let mustRead = toOne.target.family.count != 1 || toOne.inverse.spec.onDelete == .noAction
+        if let known = context.knownObject(id: id, in: toOne.target), !mustRead || known.freshness == .current {
+            return known
         }
-        return target?.wasDeleted == false ? target : nil
+        let key = ObjectKey(entity: mustRead ? toOne.target.shownName : toOne.target.family[0].shownName, id: id)
+        let target = try mustRead ? context.existingObject(key) : context.fault(key)
+        target.map(context.registry.keepForAWhile)
+        return target
     }
 
     /// The saved members, without this context's edits.
@@ -53,7 +54,12 @@ extension ManagedObject {
                 present.remove(ObjectIdentifier($0)) != nil && list.changes[ObjectIdentifier($0)]?.isMember != false
             }
         }
-        return members.filter { !$0.wasDeleted }
+        // An unsaved move counts for more than what the store has come to say.
+        let toOne = toMany.inverse.isToOne ? toMany.inverse.slot : nil
+        return members.filter { member in
+            guard let toOne, let edits = member.edits, edits.slots.contains(toOne) else { return !member.wasDeleted }
+            return !member.wasDeleted && edits.targets[toOne] === self
+        }
     }
 
     func memberKeys(of toMany: Property) throws -> [ObjectKey] {
@@ -66,13 +72,14 @@ extension ManagedObject {
         try relationship.isMany ? members(of: relationship) : target(of: relationship).map { [$0] } ?? []
     }
 
-    func keep(prefetched objects: [ManagedObject]) { cache.prefetched += objects }
+    func keep(prefetched objects: [ManagedObject]) { cache.prefetched = objects }
 
     // MARK: Editing
 
     func setTarget(of toOne: Property, to new: ManagedObject?) throws {
         guard new.map({ join($0, by: toOne) }) ?? true else { return }
-        let (old, inverse) = (try target(of: toOne), toOne.inverse)
+        objectContext?.mergeIfDue()
+        let (old, inverse) = (try targetEvenIfDeleted(of: toOne), toOne.inverse)
         link(toOne, to: new)
         guard old !== new, !inverse.isImplicit else { return }
         if inverse.isMany {

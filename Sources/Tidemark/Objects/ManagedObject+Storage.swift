@@ -13,6 +13,12 @@ extension ManagedObject {
         return entity.properties[slot]
     }
 
+    /// The declaration of the wrapper at a key path, if that has been looked up before. This is not generic, which spares
+    /// every read of a property the search for type metadata.
+    @usableFromInline
+    func knownDeclaration(at path: AnyKeyPath) -> Declaration? { classInfo?.knownDeclaration(at: path) }
+
+    @usableFromInline
     func declaration<Owner: ManagedObject, Wrapper: DeclaringWrapper>(at path: KeyPath<Owner, Wrapper>) -> Declaration {
         let info = classInfo ?? ClassInfo.of(type(of: self))
         classInfo = info
@@ -33,9 +39,7 @@ extension ManagedObject {
             key: ObjectKey(entity: name, id: surroundings.newUUID()), entity: model?.entity(named: name), model: model)
         classInfo = info
         start(as: identity, hasChosenID: false)
-        for declaration in info.declarations {
-            if let value = declaration.freshValue() { setColumn(declaration.slot, to: value) }
-        }
+
         return self.identity ?? identity
     }
 
@@ -45,6 +49,7 @@ extension ManagedObject {
         (self.identity, edits, freshness, extra) = (identity, Edits(), .current, nil)
         edits?.hasChosenID = hasChosenID
         columns = identity.entity?.properties.map(\.defaultValue.column) ?? []
+        defer { setInitialValues(sparingKey: hasChosenID) }
         guard let entity = identity.entity, let first = entity.key.first,
             hasChosenID || first.type == .uuid || first.name == "id"
         else { return }
@@ -53,9 +58,22 @@ extension ManagedObject {
         }
     }
 
+    /// An initial value is written only where the model's default is something else.
+    private func setInitialValues(sparingKey: Bool) {
+        for declaration in classInfo?.declarations ?? [] {
+            guard let value = declaration.initialColumn(), value != columns[declaration.slot],
+                !sparingKey || !property(declaration.slot).isKey
+            else { continue }
+            edits?.note(slot: declaration.slot)
+            columns[declaration.slot] = value
+            if property(declaration.slot).isKey { followKey() }
+        }
+    }
+
     // MARK: Reading
 
     func column(_ slot: Int) -> SQLValue {
+        if isPassive, freshness == .current, slot < columns.count { return columns[slot] }
         if identity == nil { begin() }
         willRead(slot: slot)
         if freshness != .current { deferringErrors(load) }
@@ -92,12 +110,19 @@ extension ManagedObject {
         if row.entity !== identity?.entity {
             // Its edits are by slot, so it keeps the old model until they are saved.
             guard edits == nil || wasFault else { return }
-            (identity, related) = (Identity(key: row.key, entity: row.entity, model: objectContext?.model), nil)
+            (identity, related) = (Identity(key: key, entity: row.entity, model: objectContext?.model), nil)
         }
+        guard !wasFault || wasDeleted else { return (columns, extra) = (row.columns, row.extra) }
         let (old, oldExtra) = (columns, extra)
         (columns, extra) = (row.columns, row.extra)
         if objectContext?.isDeleting(self) != true { setDeleted(false) }
         guard !wasFault, old.count == columns.count else { return }
+        if let edits, var original = edits.original {
+            // What has been merged in has been seen, and is no conflict.
+            for slot in columns.indices where !edits.slots.contains(slot) { original.columns[slot] = columns[slot] }
+            if edits.undeclared.isEmpty { original.extra = extra }
+            edits.original = original
+        }
         for slot in edits?.slots ?? [] { columns[slot] = old[slot] }
         for slot in columns.indices where columns[slot] != old[slot] { didChange(slot: slot) }
         if extra != oldExtra { didChange(slot: Self.undeclaredSlot) }
@@ -133,6 +158,7 @@ extension ManagedObject {
     /// Its edits, which the context now knows of. An edit of its values first notes what they were.
     func editing(values: Bool = true) -> Edits {
         if identity == nil { begin() }
+        objectContext?.mergeIfDue()
         if values, freshness != .current { deferringErrors(load) }
         let edits = edits ?? Edits()
         if self.edits == nil {
@@ -151,7 +177,13 @@ extension ManagedObject {
         guard slot < columns.count else { return }
         columns[slot] = value
         didChange(slot: slot)
-        guard let entity, entity.properties[slot].isKey, isNew, !entity.key.contains(where: { columns[$0.slot].isNull })
+        objectContext?.noteLocalChange(of: self)
+        if property(slot).isKey { followKey() }
+    }
+
+    /// The id of a new object is that of its key attributes, once they all have values.
+    private func followKey() {
+        guard let entity, isNew, !entity.key.contains(where: { columns[$0.slot].isNull })
         else { return }
         let old = key
         identity?.key.id = entity.id(ofKey: entity.key.map { $0.columnType.value(columns[$0.slot]) })

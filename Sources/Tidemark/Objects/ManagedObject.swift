@@ -13,24 +13,26 @@ open class ManagedObject: Observable, Hashable {
     public static var entityName: String { ClassInfo.entityName(of: self) }
 
     /// Its context, once it has been inserted in one or fetched by one.
-    public internal(set) weak var objectContext: Context?
+    public var objectContext: Context? { registry?.context }
     /// Whether it is new in its context and not yet saved.
     public internal(set) var isInserted: Bool = false
 
+    // Every read of a property touches these, and none is ever lent out while it changes, so the run-time check is off.
+    @exclusivity(unchecked) final var registry: Registry?
     /// Its entity and id. An object that was just made gets them at its first use.
-    var identity: Identity?
+    @exclusivity(unchecked) final var identity: Identity?
     var draftKey: DraftKey?
-    var classInfo: ClassInfo?
+    @exclusivity(unchecked) final var classInfo: ClassInfo?
     /// By slot, with its edits. Empty in a fault.
-    var columns: [SQLValue] = []
-    var extra: Bytes?
-    var freshness: Freshness = .current
-    var wasDeleted: Bool = false
-    var edits: Edits?
-    var related: Related?
+    @exclusivity(unchecked) final var columns: [SQLValue] = []
+    @exclusivity(unchecked) final var extra: Bytes?
+    @exclusivity(unchecked) final var freshness: Freshness = .current
+    @exclusivity(unchecked) final var wasDeleted: Bool = false
+    @exclusivity(unchecked) final var edits: Edits?
+    @exclusivity(unchecked) final var related: Related?
     /// Grows whenever its values change, which tells a results controller an update.
     var revision: Int = 0
-    var probe: Probe?
+    @exclusivity(unchecked) final var probe: Probe?
     private var registrar: ObservationRegistrar?
 
     struct Identity {
@@ -55,7 +57,14 @@ open class ManagedObject: Observable, Hashable {
         context.insert(self)
     }
 
-    deinit { identity.map { objectContext?.forget($0.key) } }
+    deinit { leaveContext() }
+
+    final func leaveContext() {
+        if let registry, registry.context != nil, let key = identity?.key {
+            registry.remove(ObjectIdentifier(self), as: key)
+        }
+        registry = nil
+    }
 
     /// What names this object.
     public var objectID: ObjectID {
@@ -101,7 +110,8 @@ open class ManagedObject: Observable, Hashable {
     }
 
     /// Takes in waiting merges, and tells Observation of the read. Private contexts are not observed.
-    func willRead(slot: Int) {
+    final func willRead(slot: Int) {
+        guard !isPassive else { return }
         let context = objectContext
         context?.mergeIfDue()
         guard context?.concurrencyKind != .privateQueue else { return }
@@ -109,6 +119,7 @@ open class ManagedObject: Observable, Hashable {
         registrar?.access(self, keyPath: Self.path(slot))
     }
 
+    final var isPassive: Bool { registry?.isWatchful == false }
     var isObserved: Bool { registrar != nil }
 
     func didChange(slot: Int) {

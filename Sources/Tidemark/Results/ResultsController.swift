@@ -24,7 +24,8 @@ public final class ResultsController<Object: ManagedObject>: Observable {
     private var waiting: [Int: CheckedContinuation<Void, Never>] = [:]
     private var waits: Int = 0
 
-    /// Fetches at once. The context is the view context or a child of it. Without a sort, objects come by id.
+    /// Fetches at once. The context is the view context or a child of it, which from then on merges by itself.
+    /// Without a sort, objects come by id.
     public init(
         _ request: FetchRequest<Object>, in context: Context, sectionedBy sectionName: ((Object) -> String)? = nil
     ) throws {
@@ -33,12 +34,19 @@ public final class ResultsController<Object: ManagedObject>: Observable {
         }
         (self.context, self.request, self.sectionName) = (context, request, sectionName)
         self.request.sorts.append(.ascending("@id"))
+        context.automaticallyMergesChanges = true
         let query = try context.prepare(self.request)
         try refetch()
         // A section's name may read any object that this one leads to.
-        let followed = query.relationships + (sectionName == nil ? [] : query.entity?.relationships ?? [])
-        let entities = (query.entity.map { [$0] } ?? []) + followed.map(\.target)
-        context.observers[ObjectIdentifier(self)] = { [weak self] changed in
+        var entities = (query.entity.map { [$0] } ?? []) + query.relationships.map(\.target)
+        while sectionName != nil,
+            let more = entities.lazy.flatMap(\.relationships).map(\.target).first(where: { new in
+                !entities.contains { $0 === new }
+            })
+        {
+            entities.append(more)
+        }
+        context.observers[ObjectIdentifier(self)] = { [weak self, entities] changed in
             guard let self, !isStale, changed.include(any: entities, orNamed: query.entityName) else { return }
             isStale = true
             Task { [weak self] in self?.update() }

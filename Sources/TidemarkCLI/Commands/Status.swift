@@ -67,12 +67,12 @@ extension StoreStatus {
             ("Objects", objects.grouped + (listed.isEmpty ? "" : " (\(listed.joined(separator: ", ")))")),
             ("Model", modelFingerprint),
             ("Pending", pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")),
-            ("Conflicts", conflicts > 0 ? conflicts.grouped : nil),
+            ("Conflicts", conflicts > 0 ? "\(conflicts.grouped); see 'tidemark conflicts'" : nil),
             (
                 "Clock",
                 abs(clockOffsetSeconds) < 5
                     ? nil
-                    : "\(span(abs(clockOffsetSeconds))) \(clockOffsetSeconds > 0 ? "ahead of" : "behind") the hub's"
+                    : "\(abs(clockOffsetSeconds).asSpan) \(clockOffsetSeconds > 0 ? "ahead of" : "behind") the hub's"
             ),
             ("Noticed", notice),
         ]
@@ -82,10 +82,5 @@ extension StoreStatus {
 
 private func ago(_ instant: Instant, _ now: Instant) -> String {
     let seconds = Int(now.seconds(since: instant))
-    return seconds < 0 ? instant.wholeSeconds.rfc3339 : span(seconds) + " ago"
-}
-
-private func span(_ seconds: Int) -> String {
-    let unit = [(86_400, "day"), (3600, "hour"), (60, "minute")].first { seconds >= 2 * $0.0 } ?? (1, "second")
-    return (seconds / unit.0).counting(unit.1)
+    return seconds < 0 ? instant.wholeSeconds.rfc3339 : seconds.asSpan + " ago"
 }

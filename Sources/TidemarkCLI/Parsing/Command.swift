@@ -15,7 +15,8 @@ struct Command: Sendable {
     var allOptions: [Option] { options + [.store, .config, .help] }
 
     static let all: [Command] = [
-        .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .modelApply, .modelShow, .daemon,
+        .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .conflicts, .conflictsRestore,
+        .conflictsDismiss, .verify, .compact, .modelApply, .modelShow, .daemon,
         .hubServe, .hubTokenAdd, .hubTokenList,
         .hubTokenRevoke,
     ]

@@ -29,9 +29,13 @@ enum Request {
         let operands = Array(words.dropFirst(command.words.count))
         let values = try Self.check(flags, for: command)
         guard command.operandCount.contains(operands.count) else {
+            let further = Command.all.filter { $0.words.dropLast().elementsEqual(command.words) }.compactMap(
+                \.words.last)
+            let hint = operands.first?.suggestion(among: further) ?? ""
             let cause =
                 operands.count < command.operandCount.lowerBound
-                ? "Something is missing." : "\(operands[command.operandCount.upperBound].quoted) is one word too many."
+                ? "Something is missing."
+                : "\(operands[command.operandCount.upperBound].quoted) is one word too many.\(hint)"
             throw TidemarkError(.usage, "\(cause)\nUsage: \(Help.usage(of: command))\nExample: \(command.examples[0])")
         }
         self = .run(command, operands: operands, flags: values)

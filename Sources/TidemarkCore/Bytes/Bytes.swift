@@ -40,6 +40,13 @@ package struct Bytes: @unchecked Sendable {
         self = array.withUnsafeBytes { Bytes(copying: $0) }
     }
 
+    /// One byte that is never freed, so that threads can share it without counting references.
+    package init(constant byte: UInt8) {
+        let start = UnsafeMutablePointer<UInt8>.allocate(capacity: 1)
+        start.initialize(to: byte)
+        self.init(owner: nil, start: start, count: 1)
+    }
+
     package init(_ text: String) {
         var text = text
         self = text.withUTF8 { Bytes(copying: UnsafeRawBufferPointer($0)) }
@@ -57,7 +64,7 @@ package struct Bytes: @unchecked Sendable {
     @inlinable package var unsafeStart: UnsafePointer<UInt8> { start }
 
     /// The bytes as UTF-8, with U+FFFD for what is not.
-    package var string: String { withBuffer { String(decoding: $0, as: UTF8.self) } }
+    @inlinable package var string: String { withBuffer { String(decoding: $0, as: UTF8.self) } }
 
     package var isValidUTF8: Bool {
         withBuffer { $0.allSatisfy { $0 < 0x80 } || String(validating: $0, as: UTF8.self) != nil }
@@ -119,7 +126,26 @@ extension Bytes: Hashable, Comparable {
 
     @inlinable package static func < (left: Bytes, right: Bytes) -> Bool { left.compare(right) < 0 }
 
-    @usableFromInline package func hash(into hasher: inout Hasher) { withBuffer { hasher.combine(bytes: $0) } }
+    @usableFromInline package func hash(into hasher: inout Hasher) { hasher.combine(folded) }
+
+    private static let secret: (UInt64, UInt64) = (.random(in: .min ... .max), .random(in: .min ... .max))
+
+    /// The bytes as one word, by wide multiplications under a secret of this process: far quicker than SipHash over all.
+    var folded: UInt64 {
+        withBuffer { buffer in
+            var (state, offset) = (Self.secret.0 &+ UInt64(buffer.count), 0)
+            func mix(_ word: UInt64) {
+                let product = (state ^ word).multipliedFullWidth(by: Self.secret.1 | 1 << 63 | 1)
+                state = product.high ^ product.low
+            }
+            while offset + 8 <= buffer.count {
+                mix(buffer.loadUnaligned(fromByteOffset: offset, as: UInt64.self))
+                offset += 8
+            }
+            mix(buffer[offset...].reduce(0) { $0 << 8 | UInt64($1) })
+            return state
+        }
+    }
 }
 
 extension Bytes: ExpressibleByStringLiteral, CustomStringConvertible {

@@ -47,9 +47,9 @@ package struct Cell: Equatable, Sendable {
 package enum CellName {
     /// The marks. An object exists when it was created no earlier than it was deleted; both merge by maximum, which
     /// together is one last-writer-wins flag that also remembers whether there was a create above the floor.
-    package static let created: Bytes = Bytes([0xFC])
-    package static let deleted: Bytes = Bytes([0xFD])
-    package static let floor: Bytes = Bytes([0xFE])
+    package static let created: Bytes = Bytes(constant: 0xFC)
+    package static let deleted: Bytes = Bytes(constant: 0xFD)
+    package static let floor: Bytes = Bytes(constant: 0xFE)
 
     private static let separator: UInt8 = 0xFF
 

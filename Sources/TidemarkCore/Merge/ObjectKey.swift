@@ -12,6 +12,11 @@ package struct ObjectKey: Hashable, Comparable, Sendable, CustomStringConvertibl
         left.entity == right.entity ? left.id < right.id : left.entity < right.entity
     }
 
+    package func hash(into hasher: inout Hasher) { hasher.combine(quickHash) }
+
+    /// It differs from process to process.
+    package var quickHash: Int { Int(truncatingIfNeeded: id.folded &+ entity.folded &* 31) }
+
     package var description: String { "\(entity.string.excerpt) \(id.quoted)" }
 
     package func detached() -> ObjectKey { ObjectKey(entity: entity.detached(), id: id.detached()) }

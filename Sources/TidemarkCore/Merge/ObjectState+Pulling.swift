@@ -10,6 +10,10 @@ package struct LostWrite: Equatable, Sendable {
     package let kind: Kind
     package let kept: Cell
     package let discarded: Cell
+
+    package init(kind: Kind, kept: Cell, discarded: Cell) {
+        (self.kind, self.kept, self.discarded) = (kind, kept, discarded)
+    }
 }
 
 extension ObjectState {
@@ -54,7 +58,10 @@ extension ObjectState {
             guard !cell.isMark else { return false }
             let old = before[cell.name]
             if let old, old.isSameWrite(as: cell) {
-                guard before.existence == .live, let pending = old.pending else { return false }
+                // If the hub has it too, then whoever deleted has met it.
+                guard before.existence == .live, let pending = old.pending,
+                    incoming[cell.name]?.isSameWrite(as: cell) != true
+                else { return false }
                 return old.stamp > pending.replacedStamp && old.value.fingerprint != pending.replacedValue
             }
             return pendingDelete != nil && old?.stamp != cell.stamp && old?.value != cell.value

@@ -1,5 +1,5 @@
 /// An attribute's range, length and pattern. It is `Sendable` because a `Regex` is safe to share once it has matched.
-package struct AttributeChecks: @unchecked Sendable {
+package final class AttributeChecks: @unchecked Sendable {
     private let spec: PropertySpec
     private let type: AttributeType
     private let min: SQLValue?

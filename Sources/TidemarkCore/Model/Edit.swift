@@ -89,7 +89,11 @@ package struct Edit: Sendable {
 
     /// Sorts the fields, and makes the key attributes agree with the id.
     package mutating func complete() throws(TidemarkError) {
-        if let entity, !entity.key.isEmpty {
+        // The usual key, a string that was given, needs no more looking at.
+        let idName = entity?.idAttribute.flatMap { $0.type == .string ? $0.originalName : nil }
+        if let entity, !entity.key.isEmpty,
+            idName.flatMap({ fields[$0] }).map({ $0.isString && $0.unquoted == key.id }) != true
+        {
             guard let values = entity.keyValues(of: key.id) else {
                 let expected =
                     entity.key.count == 1 ? entity.key[0].columnType.expectation : "a JSON array of its key's values"

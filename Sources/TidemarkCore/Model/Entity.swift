@@ -33,11 +33,12 @@ package final class Entity: @unchecked Sendable {
     package var root: Entity { parent?.root ?? self }
 
     /// The key attribute whose column is the id itself.
-    package var idAttribute: Property? {
-        key.count == 1 && [.string, .uuid, .url].contains(key[0].type) ? key[0] : nil
-    }
+    package private(set) var idAttribute: Property?
 
-    package var hasChecksAcrossObjects: Bool { !unique.isEmpty || relationships.contains(where: \.hasCounts) }
+    /// Whether a check of one object depends on others.
+    package private(set) var hasChecksAcrossObjects: Bool = false
+    /// Whether a new object can be judged and shown from its own cells and the standing of its targets alone.
+    package private(set) var canBePlain: Bool = false
 
     package func property(named name: Bytes) -> Property? { byName[name] }
     package func property(originallyNamed name: Bytes) -> Property? { byOriginalName[name] }
@@ -66,6 +67,12 @@ package final class Entity: @unchecked Sendable {
                 }
             }
         }
+        for entity in entities {
+            entity.hasChecksAcrossObjects = !entity.unique.isEmpty || entity.relationships.contains(where: \.hasCounts)
+            entity.canBePlain =
+                !entity.hasChecksAcrossObjects && entity.root.family.count == 1
+                && !entity.relationships.contains(where: \.isOneToOne)
+        }
         return entities
     }
 
@@ -83,6 +90,7 @@ package final class Entity: @unchecked Sendable {
         byOriginalName = Dictionary(properties.map { ($0.originalName, $0) }) { $1 }
         func resolve(_ names: [String]) -> [Property] { names.compactMap { byName[Bytes($0)] } }
         key = parent?.key ?? resolve(spec.key)
+        idAttribute = key.count == 1 && [.string, .uuid, .url].contains(key[0].type) ? key[0] : nil
         unique = (parent?.unique ?? []) + spec.unique.filter { $0 != root.spec.key }.map { (self, resolve($0)) }
         indexes = (parent?.indexes ?? []) + spec.indexes.map(resolve)
     }
@@ -101,6 +109,7 @@ extension Entity {
 
     /// The values of the key attributes that an id stands for, or nil if it stands for none.
     package func keyValues(of id: Bytes) -> [AttributeType.Value]? {
+        if let type = idAttribute?.type { return type.read(id.jsonString).map { [$0] } }
         let parts = key.count == 1 ? [id] : (try? id.jsonElements())?.compactMap(\.asID) ?? []
         let values = zip(key, parts).compactMap { attribute, text -> AttributeType.Value? in
             let isJSON =

@@ -12,6 +12,7 @@ package final class Property: @unchecked Sendable {
     /// Nil for a relationship.
     package let type: AttributeType?
     package let isMany: Bool
+    package let isOptional: Bool
     package let defaultValue: AttributeType.Value
     private let checks: AttributeChecks?
     var link: (target: Entity, inverse: Property)?
@@ -19,7 +20,7 @@ package final class Property: @unchecked Sendable {
     init(_ spec: PropertySpec, owner: Entity, slot: Int, isKey: Bool) {
         (self.spec, self.owner, self.slot, self.isKey) = (spec, owner, slot, isKey)
         (name, shownName, originalName) = (spec.name, Bytes(spec.name), Bytes(spec.originalName ?? spec.name))
-        (type, isMany) = (spec.type, spec.isMany)
+        (type, isMany, isOptional) = (spec.type, spec.isMany, spec.isOptional)
         defaultValue = spec.defaultValue.flatMap { spec.type?.read($0.json) } ?? .null
         // The checker has compiled the same pattern.
         checks = spec.type.flatMap { try? AttributeChecks(spec, type: $0) }.flatMap { $0.isEmpty ? nil : $0 }
@@ -49,6 +50,8 @@ package final class Property: @unchecked Sendable {
     package var needsTarget: Bool {
         inverse.spec.onDelete == .deny || inverse.spec.onDelete == .nullify && isToOne && !spec.isOptional
     }
+    /// Whether an object needs, or cascades from, what this leads to.
+    package var dependsOnTarget: Bool { needsTarget || inverse.spec.onDelete == .cascade }
     package var hasCounts: Bool { spec.minCount != nil || spec.maxCount != nil }
 
     /// The type of its column. A to-one's holds an id.
@@ -57,7 +60,7 @@ package final class Property: @unchecked Sendable {
     /// What a column's value breaks, if anything.
     package func failure(of value: SQLValue, in object: @autoclosure () -> ObjectID) -> ValidationFailure? {
         if value.isNull {
-            return spec.isOptional
+            return isOptional
                 ? nil : ValidationFailure(.required, object(), property: name, "it is required. Give it a value.")
         }
         guard let (kind, rule) = checks?.failure(of: value) else { return nil }

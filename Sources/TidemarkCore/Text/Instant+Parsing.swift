@@ -23,6 +23,10 @@ extension Instant {
     /// Reads ISO 8601: a date, then perhaps a time, then perhaps a zone. None means UTC. Digits past the microsecond are
     /// dropped.
     package init?(iso8601 text: Bytes) {
+        if text.count == 20, let usual = text.withBuffer(Self.usualForm) {
+            self = usual
+            return
+        }
         var cursor = TextCursor(text)
         guard let year = cursor.number(digits: 4), cursor.take("-"), let month = cursor.number(digits: 2),
             cursor.take("-"),
@@ -40,6 +44,22 @@ extension Instant {
         self.init(
             year: year, month: month, day: day, hour: time.hour, minute: time.minute, second: time.second,
             microsecond: time.microsecond, offsetMinutes: offset)
+    }
+
+    /// `2026-03-01T09:30:00Z`, read by position.
+    private static func usualForm(_ text: UnsafeRawBufferPointer) -> Instant? {
+        var areDigits = true
+        func pair(_ offset: Int) -> Int {
+            areDigits = areDigits && text[offset].isDigit && text[offset + 1].isDigit
+            return Int(text[offset] & 15) * 10 + Int(text[offset + 1] & 15)
+        }
+        guard text[4] == "-", text[7] == "-", text[10] == "T", text[13] == ":", text[16] == ":", text[19] == "Z" else {
+            return nil
+        }
+        let instant = Instant(
+            year: pair(0) * 100 + pair(2), month: pair(5), day: pair(8), hour: pair(11), minute: pair(14),
+            second: pair(17))
+        return areDigits ? instant : nil
     }
 }
 

@@ -65,6 +65,12 @@ extension Int {
         return (self < 0 ? "-" : "") + groups.joined()
     }
 
+    /// This many seconds, in the largest unit of which there are two or more.
+    package var asSpan: String {
+        let unit = [(86_400, "day"), (3600, "hour"), (60, "minute")].first { self >= 2 * $0.0 } ?? (1, "second")
+        return (self / unit.0).counting(unit.1)
+    }
+
     /// "1 object" or "1,200 objects".
     package func counting(_ noun: String, plural: String? = nil) -> String {
         "\(grouped) \(self == 1 ? noun : plural ?? noun + "s")"

@@ -40,6 +40,8 @@ package protocol SpaceWriter: SpaceReader {
     func versions(of keys: [ObjectKey]) throws -> [[Version]]
     /// Removes the versions at some positions, then adds versions.
     func replace(_ positions: [Int], with versions: [Version]) throws
+    /// Says that what this write removes should also leave the storage's logs.
+    func noteErasure()
     /// Records the commit that holds the positions after the present head, up to this one.
     func advance(to head: Place) throws
 }

@@ -5,10 +5,11 @@ import TidemarkSQLite
 ///
 /// A row's key, its slot, is the space's number above its position. So each space is one stretch of the table, in
 /// commit order, without an index.
-struct SQLiteSpace: SpaceWriter {
+final class SQLiteSpace: SpaceWriter {
     private static let positionBits: Int = 42
 
     let head: Place
+    private(set) var hasErased: Bool = false
     private let number: Int
     private let connection: Connection
     private var base: Int { number << Self.positionBits }
@@ -61,6 +62,8 @@ struct SQLiteSpace: SpaceWriter {
             ])
         }
     }
+
+    func noteErasure() { hasErased = true }
 
     func advance(to head: Place) throws {
         try connection["INSERT INTO commits VALUES (?, ?)"].run([

@@ -30,10 +30,12 @@ package final class SQLiteStorage: HubStorage {
     }
 
     package func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
-        let result = try database.write { connection in
+        let (result, hasErased) = try database.write { connection in
             try connection["INSERT OR IGNORE INTO spaces(name) VALUES (?)"].run([SQLValue(space)])
-            return try body(SQLiteSpace(named: space, on: connection))
+            let writer = try SQLiteSpace(named: space, on: connection)
+            return (try body(writer), writer.hasErased)
         }
+        database.scrubLog(afterErasing: hasErased)
         database.announceCommit()
         return result
     }

@@ -28,9 +28,3 @@ extension Transaction {
         }
     }
 }
-
-extension Snapshot {
-    package func conflictCount() throws -> Int {
-        try connection.integer("SELECT count(*) FROM tm_conflicts WHERE NOT dismissed")
-    }
-}

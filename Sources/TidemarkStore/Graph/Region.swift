@@ -11,6 +11,8 @@ final class Region {
         let existence: ObjectState.Existence
         /// Whether it is doomed, was, or cascades from something that may be. Only then can it affect its children.
         var isSuspect: Bool = false
+        /// Whether it shows, did, or may come to. Only then can it hold what it needs or cascades from.
+        var mayShow: Bool = false
         var links: [(relationship: Property, target: ObjectKey)] = []
         var (parents, children, needs): ([Int], [Int], [Int]) = ([], [], [])
         var isNeededFromOutside: Bool = false
@@ -23,12 +25,12 @@ final class Region {
     private let snapshot: Snapshot
     private var nodes: [Node] = []
     private var numbers: [ObjectKey: Int] = [:]
-    private var waiting: [(key: ObjectKey, isSuspect: Bool)] = []
+    private var waiting: [(key: ObjectKey, isReached: Bool)] = []
 
     init(around seeds: [ObjectKey], in snapshot: Snapshot) throws {
         self.snapshot = snapshot
         waiting = seeds.map { ($0, false) }
-        while let (key, isSuspect) = waiting.popLast() { try visit(key, isSuspect: isSuspect) }
+        while let (key, isReached) = waiting.popLast() { try visit(key, isReached: isReached) }
         connect()
     }
 
@@ -36,7 +38,9 @@ final class Region {
     func corrections() throws -> [(key: ObjectKey, standing: StoredObject.Standing)] {
         var held = [Bool](repeating: false, count: nodes.count)
         let doomed = invisible(given: held)
-        for number in nodes.indices where doomed[number] { try findOutsideNeed(of: nodes[number]) }
+        for number in nodes.indices where doomed[number] && nodes[number].mayShow {
+            nodes[number].isNeededFromOutside = try isNeeded(nodes[number]) { numbers[$0] == nil }
+        }
         var gone = doomed
         while true {
             var wanted = nodes.indices.flatMap {
@@ -76,9 +80,10 @@ final class Region {
         return gone
     }
 
-    private func visit(_ key: ObjectKey, isSuspect given: Bool) throws {
+    /// An object is reached if it is no mere seed: it cascades from a suspect, or something that may show depends on it.
+    private func visit(_ key: ObjectKey, isReached: Bool) throws {
         let known = numbers[key].map { nodes[$0] }
-        if let known, known.isSuspect || !given { return }
+        if let known, known.isSuspect && known.mayShow || !isReached { return }
         guard let object = try snapshot.load(key), object.standing != .unborn, let entity = object.entity else {
             return
         }
@@ -86,29 +91,33 @@ final class Region {
         if known == nil {
             numbers[key] = nodes.count
             nodes.append(node)
-            try addNeighbours(of: object, as: entity, to: node)
         }
-        guard given || object.standing.isDoomed || node.existence != .live else { return }
+        if !node.mayShow { try addNeighbours(of: object, as: entity, to: node, isReached: isReached) }
+        guard !node.isSuspect, isReached || object.standing.isDoomed || node.existence != .live else { return }
         node.isSuspect = true
         for relationship in entity.relationships where relationship.spec.onDelete == .cascade {
             waiting += try snapshot.linked(to: object, by: relationship, .visibleOrHidden).map { ($0, true) }
         }
     }
 
-    /// Notes the object's own links, and adds the doomed objects that it needs or cascades from.
-    private func addNeighbours(of object: StoredObject, as entity: Entity, to node: Node) throws {
-        for link in object.state.links(as: entity) {
-            guard let target = try snapshot.resolve(link.target, in: link.relationship.target) else { continue }
-            node.links.append((link.relationship, target.key))
-            if target.standing.isDoomed, Self.dependsOnTarget(link.relationship) { waiting.append((target.key, true)) }
+    /// Notes the object's own links, and adds the doomed objects that it needs or cascades from. A tombstone that nothing
+    /// needs adds only those that it may have been holding, so that a long chain of them is not walked from every link.
+    private func addNeighbours(of object: StoredObject, as entity: Entity, to node: Node, isReached: Bool) throws {
+        let targets = try object.state.links(as: entity).compactMap { link in
+            try snapshot.resolve(link.target, in: link.relationship.target).map {
+                (link.relationship, $0.key, $0.standing)
+            }
         }
-        for relationship in entity.relationships where Self.dependsOnTarget(relationship) {
-            waiting += try snapshot.sources(of: relationship.inverse, to: object.key.id, .doomed).map { ($0, true) }
+        node.links = targets.map { ($0.0, $0.1) }
+        node.mayShow = try isReached || node.existence == .live || node.stored.isVisible || isNeeded(node) { _ in true }
+        let standings: Snapshot.Standings = node.mayShow ? .doomed : .sheltered ... .held
+        for (relationship, key, standing) in targets where standings.contains(standing) && relationship.dependsOnTarget
+        {
+            waiting.append((key, true))
         }
-    }
-
-    private static func dependsOnTarget(_ relationship: Property) -> Bool {
-        relationship.needsTarget || relationship.inverse.spec.onDelete == .cascade
+        for relationship in entity.relationships where relationship.dependsOnTarget {
+            waiting += try snapshot.sources(of: relationship.inverse, to: object.key.id, standings).map { ($0, true) }
+        }
     }
 
     /// Every link inside the region is held by one of its two ends, and has a rule in each direction.
@@ -127,18 +136,20 @@ final class Region {
         }
     }
 
-    private func findOutsideNeed(of node: Node) throws {
-        for (relationship, key) in node.links where relationship.inverse.needsTarget && numbers[key] == nil {
-            if try snapshot.load(key)?.standing.isVisible == true { return node.isNeededFromOutside = true }
+    /// Whether an object that is stored as visible, and that `counts`, needs this one.
+    private func isNeeded(_ node: Node, by counts: (ObjectKey) -> Bool) throws -> Bool {
+        for (relationship, key) in node.links where relationship.inverse.needsTarget && counts(key) {
+            if try snapshot.load(key)?.standing.isVisible == true { return true }
         }
+        var isNeeded = false
         let entity = snapshot.model?.concreteEntity(originallyNamed: node.key.entity)
-        for relationship in entity?.relationships ?? []
-        where relationship.inverse.needsTarget && !node.isNeededFromOutside {
+        for relationship in entity?.relationships ?? [] where relationship.inverse.needsTarget && !isNeeded {
             guard try snapshot.isTarget(node.key, of: relationship.inverse) else { continue }
             try snapshot.scanSources(of: relationship.inverse, to: node.key.id, .visible) { source in
-                node.isNeededFromOutside = numbers[source] == nil
-                return !node.isNeededFromOutside
+                isNeeded = counts(source)
+                return !isNeeded
             }
         }
+        return isNeeded
     }
 }

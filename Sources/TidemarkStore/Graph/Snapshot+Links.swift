@@ -6,11 +6,13 @@ import TidemarkSQLite
 extension Snapshot {
     typealias Standings = ClosedRange<StoredObject.Standing>
 
-    /// The object that an id names in an entity's family. Should a merge leave several, a live one comes first.
-    func resolve(_ id: Bytes, in entity: Entity) throws -> StoredObject? {
+    /// The object that an id names in an entity's family. Should a merge leave several, a live one comes first. `known` is an
+    /// object that is being written, and stands in for its row.
+    func resolve(_ id: Bytes, in entity: Entity, knowing known: StoredObject? = nil) throws -> StoredObject? {
         var deleted: StoredObject?
         for member in entity.family {
-            guard let object = try load(ObjectKey(entity: member.originalName, id: id), of: member),
+            let key = ObjectKey(entity: member.originalName, id: id)
+            guard let object = try key == known?.key ? known : load(key, of: member),
                 object.standing != .unborn
             else { continue }
             if entity.family.count == 1 || object.state.existence == .live { return object }

@@ -14,9 +14,7 @@ extension Snapshot {
         -> StoredObject?
     {
         func resolved(_ id: Bytes, _ relationship: Property) throws -> StoredObject? {
-            let stored = try resolve(id, in: relationship.target)
-            let isKnown = known.key.id == id && known.entity?.descends(from: relationship.target) == true
-            return isKnown && (stored == nil || stored?.key == known.key) ? known : stored
+            try resolve(id, in: relationship.target, knowing: known)
         }
         var latest: (stamp: Stamp, claimant: ObjectKey, other: StoredObject)?
         func consider(_ claimant: StoredObject, _ relationship: Property, other: StoredObject) {

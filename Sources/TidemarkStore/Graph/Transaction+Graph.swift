@@ -6,8 +6,10 @@ extension Transaction {
     func shownTarget(of object: StoredObject, by toOne: Property) throws -> Bytes? {
         if toOne.isOneToOne, let partner = try partner(of: object, by: toOne) { return partner.id }
         guard let id = object.state.target(of: toOne) else { return nil }
-        let isOwn = id == object.key.id && object.entity === toOne.target && toOne.target.family.count == 1
-        guard let standing = isOwn ? object.standing : try links.target(of: Link(toOne, to: id))?.standing else {
+        let standing =
+            try id == object.key.id
+            ? resolve(id, in: toOne.target, knowing: object)?.standing : links.target(of: Link(toOne, to: id))?.standing
+        guard let standing else {
             return nil
         }
         if standing.isVisible { return toOne.isOneToOne ? nil : id }

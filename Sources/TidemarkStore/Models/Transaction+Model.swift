@@ -30,11 +30,7 @@ extension Transaction {
         try connection["INSERT INTO tm_models VALUES (?, ?)"].run([.integer(modelNumber), SQLValue(new.json)])
         try connection["UPDATE tm_state SET model_number = ?"].run([.integer(modelNumber)])
         // What is left does not show, and the new rules may say otherwise.
-        try looseTable.forEach(through: lastChange) { loaded in
-            var object = loaded
-            object.stateBefore = ObjectState()
-            try store(object, showsOtherwise: false)
-        }
+        try looseTable.forEach(through: lastChange, rebuild)
         isNews = true
         return true
     }

@@ -17,12 +17,15 @@ package struct Row: Equatable {
 
     /// Reads the `rowColumns` of a layout, or the id and JSON of an undeclared entity.
     init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes) {
-        (key, entity) = (ObjectKey(entity: entityName, id: row.bytes(0)), layout?.entity)
-        extra = row.isNull(1) ? nil : row.bytes(1)
-        columns = [SQLValue](repeating: .null, count: entity?.properties.count ?? 0)
-        guard let layout else { return }
-        if let attribute = layout.entity.idAttribute { columns[attribute.slot] = .text(key.id) }
-        for (column, property) in layout.typed.enumerated() { columns[property.slot] = row.value(column + 2) }
+        var values = [SQLValue](repeating: .null, count: layout?.entity.properties.count ?? 0)
+        let id = row.bytes(0)
+        if let layout {
+            if let slot = layout.idSlot { values[slot] = .text(id) }
+            for (column, slot) in layout.typedSlots.enumerated() { values[slot] = row.value(column + 2) }
+        }
+        self.init(
+            key: ObjectKey(entity: entityName, id: id), entity: layout?.entity, columns: values,
+            extra: row.isNull(1) ? nil : row.bytes(1))
     }
 
     package static func == (left: Row, right: Row) -> Bool {

@@ -7,8 +7,9 @@ struct EncodedRow: Sendable {
     /// Whether a column is of another type than its cell, or breaks a check.
     private(set) var hasFaults: Bool = false
 
-    /// `shownTarget` says which id each to-one's column shows.
-    init(_ object: StoredObject, shownTarget: (Property) throws -> Bytes?) rethrows {
+    /// `shownTarget` says which id each to-one's column shows. `checked` has, by slot, the columns of cells that are known
+    /// to be canonical and to pass their checks.
+    init(_ object: StoredObject, checked: [SQLValue?] = [], shownTarget: (Property) throws -> Bytes?) rethrows {
         let cells = object.state.cells
         values = []
         values.reserveCapacity(8 + (object.entity?.columns.count ?? 0))
@@ -28,20 +29,24 @@ struct EncodedRow: Sendable {
             let isTaken = name.map { entity.property(originallyNamed: $0) ?? entity.property(named: $0) != nil } ?? true
             if isTaken { inner.append(cell) } else { undeclared.append(cell) }
         }
-        let keyValues = entity.key.isEmpty ? nil : entity.keyValues(of: object.key.id)
         let idAttribute = entity.idAttribute
+        let keyValues = entity.key.isEmpty || idAttribute != nil ? nil : entity.keyValues(of: object.key.id)
         var next = 0
         for (number, property) in entity.columns.enumerated() {
             while next < cells.count, cells[next].name < property.originalName {
                 setAside(cells[next])
                 next += 1
             }
+            if property.slot < checked.count, let column = checked[property.slot] {
+                if property !== idAttribute { values.append(column) }
+                mask[number >> 3] |= 1 << UInt8(number & 7)
+                next += 1
+                continue
+            }
             let json = next < cells.count && cells[next].name == property.originalName ? cells[next].value : nil
             let shown: AttributeType.Value
             if property === idAttribute {
-                shown =
-                    keyValues.flatMap { $0[0].column == .text(object.key.id) ? $0[0] : nil }
-                    ?? AttributeType.string.value(.text(object.key.id))
+                shown = AttributeType.string.value(.text(object.key.id))
             } else if property.isKey {
                 shown = entity.key.firstIndex { $0 === property }.flatMap { keyValues?[$0] } ?? .null
             } else if property.type == nil {

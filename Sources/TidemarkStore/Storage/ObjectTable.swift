@@ -6,6 +6,7 @@ import TidemarkSQLite
 final class ObjectTable {
     let sqlName: String
     private let layout: TableLayout?
+    private let isDeclared: Bool
     private let model: Model?
     private let connection: Connection
     private let entities: NameTable
@@ -13,7 +14,7 @@ final class ObjectTable {
     private var inserting: Statement?
 
     init(_ layout: TableLayout?, model: Model?, on connection: Connection, entities: NameTable) {
-        sqlName = layout?.name ?? "tm_objects"
+        (sqlName, isDeclared) = (layout?.name ?? "tm_objects", layout != nil)
         (self.layout, self.model, self.connection, self.entities) = (layout, model, connection, entities)
     }
 
@@ -57,7 +58,7 @@ final class ObjectTable {
     }
 
     /// Returns false, and writes nothing, if the table has a row for this key.
-    func insert(_ row: EncodedRow, of object: StoredObject) throws -> Bool {
+    func insert(_ row: borrowing EncodedRow, change: Int, entity: Bytes, isVisible: Bool) throws -> Bool {
         let count = row.values.count
         let statement =
             try inserting
@@ -66,9 +67,9 @@ final class ObjectTable {
                     + (Array(1...count) + (layout == nil ? [count + 2, count + 3] : [])).map { "?\($0)" }.joined(
                         separator: ", ") + ")"]
         inserting = statement
-        if layout != nil { return try statement.run(row.values, then: object.change) == 1 }
+        if isDeclared { return try statement.run(row.values, then: change) == 1 }
         return try statement.run(
-            row.values, then: object.change, entities.number(of: object.key.entity), object.standing.isVisible ? 1 : 0)
+            row.values, then: change, entities.number(of: entity), isVisible ? 1 : 0)
             == 1
     }
 

@@ -16,13 +16,15 @@ package final class Schema: Sendable {
 }
 
 /// The SQL of one declared entity's table, which holds the visible objects of exactly that entity.
-struct TableLayout: Sendable {
+final class TableLayout: Sendable {
     let entity: Entity
     let name: String
     /// The column of the id: the key attribute's where that is text, so that it is stored once.
     let id: String
     /// The typed columns after the reserved ones.
     let typed: [Property]
+    let typedSlots: [Int]
+    let idSlot: Int?
     /// The reserved and typed columns, in the table's order.
     let allColumns: String
     /// The columns of a `Row`.
@@ -34,6 +36,7 @@ struct TableLayout: Sendable {
         name = entity.name.sqlName
         id = entity.idAttribute?.name.sqlName ?? "tm_id"
         typed = entity.columns.filter { $0 !== entity.idAttribute }
+        (typedSlots, idSlot) = (typed.map(\.slot), entity.idAttribute?.slot)
         allColumns = (["tm_change", id, "tm_pending", "tm_unsent", "tm_clock", "tm_extra"] + typed.map(\.name.sqlName))
             .joined(separator: ", ")
         rowColumns = [id, "tm_extra"] + typed.map(\.name.sqlName)

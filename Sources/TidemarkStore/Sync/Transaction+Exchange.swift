@@ -5,10 +5,16 @@ extension Transaction {
     /// Merges the hub's state of an object, and returns whether that brought anything new.
     @discardableResult
     package func merge(_ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true) throws -> Bool {
-        guard
-            var object = try loadOrCreate(
-                StoredObject(key: key, entity: model?.concreteEntity(originallyNamed: key.entity), state: incoming))
-        else { return true }
+        let existing = try loadOrCreate(
+            StoredObject(key: key, entity: model?.concreteEntity(originallyNamed: key.entity), state: incoming))
+        // A floor, and a null that a delete rule wrote, borrow the stamp of another write.
+        for cell in incoming.cells
+        where cell.stamp.replica == replica && cell.name != CellName.floor && !cell.value.isNull {
+            if cell.stamp > max(existing?.state[cell.name]?.stamp ?? .lowest, existing?.state.floor ?? .lowest) {
+                metOwnUnknownWrite = true
+            }
+        }
+        guard var object = existing else { return true }
         let before = object.state
         let lost = object.state.pull(incoming)
         guard object.state != before else { return false }
@@ -37,6 +43,12 @@ extension Transaction {
             try store(object, showsOtherwise: false)
         }
         isNews = true
+    }
+
+    /// Gives the store a new replica id for its later writes. Nothing depends on that, but it tells copies apart in the
+    /// conflict list.
+    package func renameReplica(to id: UInt64) throws {
+        try connection["UPDATE tm_state SET replica = ?"].run([SQLValue(bits: id)])
     }
 
     /// Makes every cell pending, for a hub that may lack any of them.

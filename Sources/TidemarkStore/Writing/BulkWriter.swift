@@ -58,7 +58,7 @@ package final class BulkWriter {
         let lists = edit.lists.map {
             Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
         }
-        let old = try transaction.insertOrLoad(prepared) { created.insert(transaction.lastChange) }
+        let old = try transaction.insertOrLoad(edit, plain: prepared.plain) { created.insert(transaction.lastChange) }
         guard let object = old, object.standing.isVisible else {
             if let old {
                 created.insert(old.change)

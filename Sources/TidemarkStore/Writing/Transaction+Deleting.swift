@@ -70,8 +70,8 @@ extension Transaction {
         expectedGone = []
     }
 
-    /// Before an id that does not show is created again: deletes what it hid, nulls the links that read as null, and cuts
-    /// those of tombstones that would hide or be held by the new object. Links written in this transaction stay.
+    /// Before an id that does not show is created again: deletes what it hid, and nulls the links that read as null.
+    /// Links written in this transaction stay.
     func makeDeleteReal(of object: StoredObject) throws -> StoredObject {
         guard object.standing != .unborn, !object.relationships.isEmpty else { return object }
         for relationship in object.relationships {
@@ -82,18 +82,18 @@ extension Transaction {
                     other.state.mark(CellName.deleted, at: stamp(over: other.state))
                     try store(other)
                 }
-                let wouldAffectIt = relationship.needsTarget || relationship.inverse.spec.onDelete == .cascade
                 let readAsNull =
                     rule != .noAction && (other.standing.isVisible || other.standing == .hidden && rule != .cascade)
-                if readAsNull || wouldAffectIt && !other.standing.isVisible { try nullify(link, in: key) }
+                if readAsNull { try nullify(link, in: key) }
             }
         }
         return try load(object.key) ?? object
     }
 
     /// Brings back for real a visible object that is only held, and every held object that it cascades from. Their losing
-    /// claims, and their links to parents that are gone, become null.
-    func revived(_ start: StoredObject) throws -> StoredObject {
+    /// claims, and their links to parents that are gone, become null. With `evenIfInvisible`, it and its parents
+    /// need not show, and only an erased parent is gone.
+    func revived(_ start: StoredObject, evenIfInvisible: Bool = false) throws -> StoredObject {
         guard start.standing.isDoomed else { return start }
         var (seen, waiting) = (Set([start.key]), [start.key])
         while let key = waiting.popLast() {
@@ -108,7 +108,7 @@ extension Transaction {
                 }
                 guard relationship.inverse.spec.onDelete == .cascade, let object = try load(key) else { continue }
                 for parent in try linked(to: object, by: relationship, .doomed).compactMap(load) {
-                    if !parent.standing.isVisible {
+                    if evenIfInvisible ? parent.state.existence == .erased : !parent.standing.isVisible {
                         try nullify(Link(relationship, to: parent.key.id), in: key)
                         try nullify(Link(relationship.inverse, to: key.id), in: parent.key)
                     } else if seen.insert(parent.key).inserted {
@@ -116,9 +116,12 @@ extension Transaction {
                     }
                 }
             }
-            guard var object = try load(key), object.state.existence == .deleted else { continue }
-            object.state.revive(by: replica)
-            try store(object, showsOtherwise: false)
+            guard var object = try load(key), object.state.existence != .live || object.standing == .hidden else {
+                continue
+            }
+            if object.state.existence != .live { object.state.revive(by: replica) }
+            try store(object, showsOtherwise: false, provisionally: object.standing == .hidden ? .sheltered : nil)
+            if object.standing == .hidden { try chores.add(.settle, key) }
         }
         return try load(start.key) ?? start
     }

@@ -1,26 +1,5 @@
 import TidemarkCore
 
-/// A local write that is ready for the case that its object is new.
-package struct PreparedEdit: Sendable {
-    package let edit: Edit
-    let object: StoredObject
-    let row: EncodedRow
-}
-
-/// Prepares edits for one transaction, on any thread.
-package struct EditPreparer: Sendable {
-    let stamp: Stamp
-    let author: Int
-
-    package func prepare(_ edit: Edit) -> PreparedEdit {
-        let fresh = StoredObject(
-            key: edit.key, entity: edit.entity, state: ObjectState(creating: edit.fields, at: stamp))
-        var guess = fresh
-        (guess.standing, guess.author, guess.pendingSince) = (.plain, author, stamp.instant.microseconds / 1_000_000)
-        return PreparedEdit(edit: edit, object: fresh, row: EncodedRow(guess) { fresh.state.target(of: $0) })
-    }
-}
-
 /// Creating and editing. A local write acts on what its user sees.
 extension Transaction {
     package enum Outcome {
@@ -39,18 +18,25 @@ extension Transaction {
             throw TidemarkError(.invalidData, "\(edit.objectID), \(field.name.quoted): \(fault.explanation)")
         }
         edit.failures.forEach(refuse)
-        return try insertOrLoad(preparer().prepare(edit)).map { try put(edit.fields, on: $0) } ?? .inserted
+        return try insertOrLoad(edit, plain: nil).map { try put(edit.fields, on: $0) } ?? .inserted
     }
 
     /// Creates the object and returns nil if the store has never had it; else returns what it has, unchanged.
-    func insertOrLoad(_ prepared: PreparedEdit, onInsert: () -> Void = {}) throws -> StoredObject? {
+    func insertOrLoad(_ edit: Edit, plain: PlainRow?, onInsert: () -> Void = {}) throws -> StoredObject? {
         isLocal = true
-        let object = prepared.object
-        try object.key.checkLimits()
-        if let existing = try loadOrCreate(object, encoded: prepared.row) { return existing }
+        try edit.key.checkLimits()
+        if let existing = try loadIfExpected(edit.key, of: edit.entity) { return existing }
+        if let plain, try insertPlain(plain, key: edit.key, entity: edit.entity) {
+            onInsert()
+            return nil
+        }
+        let object = StoredObject(
+            key: edit.key, entity: edit.entity,
+            state: ObjectState(creating: edit.fields, at: stamp(over: ObjectState())))
+        if let existing = try loadOrCreate(object) { return existing }
         onInsert()
         try didCreate(object)
-        try didWrite(prepared.edit.fields, to: object)
+        try didWrite(edit.fields, to: object)
         return nil
     }
 
@@ -116,7 +102,13 @@ extension Transaction {
     }
 
     private func didCreate(_ object: StoredObject) throws {
-        guard let entity = object.entity, entity.root.family.count > 1 else { return }
+        guard let entity = object.entity else { return }
+        // What its user cannot see must neither hide the new object nor come back because of it.
+        for relationship in entity.relationships where relationship.dependsOnTarget {
+            for source in try sources(of: relationship.inverse, to: object.key.id, .hidden ... .deleted) {
+                try nullify(Link(relationship.inverse, to: object.key.id), in: source)
+            }
+        }
         for other in entity.root.family where other !== entity {
             guard try table(of: other).load(ObjectKey(entity: other.originalName, id: object.key.id)) != nil else {
                 continue
@@ -142,7 +134,7 @@ extension Transaction {
         guard let target = try links.target(of: link), target.standing.isVisible else {
             return try chores.add(.doubtfulTarget, ObjectKey(entity: relationship.target.originalName, id: link.target))
         }
-        guard target.standing.isDoomed, relationship.needsTarget || relationship.inverse.spec.onDelete == .cascade,
+        guard target.standing.isDoomed, relationship.dependsOnTarget,
             let object = try load(target.key)
         else { return }
         _ = try revived(object)

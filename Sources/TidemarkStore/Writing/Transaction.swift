@@ -1,7 +1,7 @@
 import TidemarkCore
 import TidemarkSQLite
 
-/// The one write path. Saves, imports and pulls all end in `write(_:as:showsOtherwise:isSettled:encoded:)`.
+/// The one write path. Saves, imports and pulls all end here.
 package final class Transaction: Snapshot {
     private static let mostFailures: Int = 1000
 
@@ -14,6 +14,10 @@ package final class Transaction: Snapshot {
     var isLocal: Bool = false
     /// Whether anyone who watches the store should hear of the commit.
     var isNews: Bool = false
+    /// Whether a floor has dropped stored values.
+    private(set) var hasErased: Bool = false
+    /// Whether a pull has brought a write under this store's own replica id that the store did not have.
+    package internal(set) var metOwnUnknownWrite: Bool = false
     var knownToHaveLastingEntries: Bool?
     /// Objects that were deleted here, but that something may still need.
     var expectedGone: [ObjectKey] = []
@@ -27,7 +31,8 @@ package final class Transaction: Snapshot {
     private var failures: [ValidationFailure] = []
     private let authorName: String?
     private var authorNumber: Int?
-    private var countChanges: [Int: Int] = [:]
+    /// By the number in `tm_entities`: how many more objects show.
+    var countChanges: [Int: Int] = [:]
     /// Whether the last object was new. Runs are long, so this guess saves a lookup for most objects.
     private var expectsNew: Bool = false
     /// By entity number: whether `tm_objects` has rows of it.
@@ -52,17 +57,42 @@ package final class Transaction: Snapshot {
     }
 
     /// Stores a new object and returns nil if the store has nothing under its key; else returns what it has.
-    func loadOrCreate(_ fresh: StoredObject, encoded: EncodedRow? = nil) throws -> StoredObject? {
+    func loadOrCreate(_ fresh: StoredObject) throws -> StoredObject? {
         let standing = try provisionalStanding(of: fresh)
         // The insert itself finds a row in the same table, but not one in the other.
         if expectsNew, try fresh.entity.map({ try standing.isVisible && !mayHaveInvisibleRows($0) }) ?? true {
-            if try write(fresh, as: standing, encoded: encoded) { return nil }
+            if try write(fresh, as: standing) { return nil }
             expectsNew = false
             return try load(fresh.key, of: fresh.entity)
         }
         let existing = try load(fresh.key, of: fresh.entity)
         expectsNew = existing == nil
-        if existing == nil { try write(fresh, as: standing, encoded: encoded) }
+        if existing == nil { try write(fresh, as: standing) }
+        return existing
+    }
+
+    /// The short way for a new object that affects nothing else: nothing links to it, and all that it links to is plainly
+    /// there. Returns false, and writes nothing, if it is not such an object.
+    func insertPlain(_ plain: borrowing PlainRow, key: ObjectKey, entity: Entity?) throws -> Bool {
+        guard expectsNew else { return false }
+        if let entity {
+            guard try !mayHaveInvisibleRows(entity), try !links.hasLinks(to: key.id, of: entity) else { return false }
+            for link in plain.links where try links.target(of: link)?.standing != .plain { return false }
+            links.forget(key.id, of: entity)
+        }
+        expectsNew = try table(of: entity).insert(
+            plain.row, change: lastChange + 1, entity: key.entity, isVisible: true)
+        guard expectsNew else { return false }
+        lastChange += 1
+        countChanges[try entities.number(of: key.entity), default: 0] += 1
+        return true
+    }
+
+    /// The object under a key, if the guess is that there is one and there is.
+    func loadIfExpected(_ key: ObjectKey, of entity: Entity?) throws -> StoredObject? {
+        guard !expectsNew else { return nil }
+        let existing = try load(key, of: entity)
+        expectsNew = existing == nil
         return existing
     }
 
@@ -77,6 +107,7 @@ package final class Transaction: Snapshot {
             throw connection.damaged("\(object.key) has two rows")
         }
         if let floor = object.state.floor, floor != object.stateBefore.floor {
+            hasErased = true
             try forgetConflicts(of: object.key, through: floor)
         }
     }
@@ -115,12 +146,10 @@ package final class Transaction: Snapshot {
         return number
     }
 
-    /// Returns false, and writes nothing, if the table has a row for this key. `encoded` is the row of a new object,
-    /// made on the guess that every to-one shows.
+    /// Returns false, and writes nothing, if the table has a row for this key.
     @discardableResult
     private func write(
-        _ given: StoredObject, as standing: StoredObject.Standing, showsOtherwise: Bool = true, isSettled: Bool = false,
-        encoded: EncodedRow? = nil
+        _ given: StoredObject, as standing: StoredObject.Standing, showsOtherwise: Bool = true, isSettled: Bool = false
     ) throws -> Bool {
         var object = given
         (object.standing, object.change) = (standing, lastChange + 1)
@@ -131,9 +160,11 @@ package final class Transaction: Snapshot {
         }
         object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
         let row =
-            try encoded.flatMap { try everyLinkShows(of: object) ? $0 : nil }
-            ?? EncodedRow(object) { try shownTarget(of: object, by: $0) }
-        guard try table(of: standing.isVisible ? object.entity : nil).insert(row, of: object) else { return false }
+            try EncodedRow(object) { try shownTarget(of: object, by: $0) }
+        guard
+            try table(of: standing.isVisible ? object.entity : nil).insert(
+                row, change: object.change, entity: object.key.entity, isVisible: standing.isVisible)
+        else { return false }
         lastChange += 1
         if given.change != 0 { onMove?(given.change, object.change) }
         if flips { countChanges[try entities.number(of: object.key.entity), default: 0] += standing.isVisible ? 1 : -1 }
@@ -143,13 +174,6 @@ package final class Transaction: Snapshot {
             try follow(object, as: entity, from: given.standing, isNew: given.change == 0, isSettled: isSettled)
         }
         try noteChecks(of: object, as: entity, from: given.standing, hasFaults: row.hasFaults)
-        return true
-    }
-
-    private func everyLinkShows(of object: StoredObject) throws -> Bool {
-        for relationship in object.relationships where relationship.isToOne {
-            if try shownTarget(of: object, by: relationship) != object.state.target(of: relationship) { return false }
-        }
         return true
     }
 

@@ -25,6 +25,7 @@ package final class Exchange {
     }
 
     private static let refusalsBeforeForcing: Int = 3
+    private static let noticeableOffsetSeconds: Int = 60
 
     /// Objects sent, and objects that brought something new, since this was made.
     package private(set) var pushed: Int = 0
@@ -97,7 +98,7 @@ package final class Exchange {
             return try absorb(error, for: message)
         }
         head = reply.head.position
-        clockOffsetSeconds = Int(store.surroundings.now().seconds(since: reply.time).rounded())
+        noteClock(of: reply, to: message)
         do {
             if let known = reply.knownPosition {
                 try startOver(known: known, message)
@@ -135,6 +136,16 @@ package final class Exchange {
             let progress = try progress(in: snapshot)
             var request = try request(.wait, progress, in: snapshot)
             (request.places, request.waitSeconds) = (Array(progress.places.prefix(1)), Wire.mostWaitSeconds)
+            return try message(request, epoch: progress.epoch)
+        }
+    }
+
+    /// Asks for the digests of some ranges, or without `splitDigits` for their objects.
+    package func digestMessage(ranges: [String], splitDigits: Int?) throws -> Message {
+        try store.read { snapshot in
+            let progress = try progress(in: snapshot)
+            var request = try request(.digest, progress, in: snapshot)
+            (request.ranges, request.splitDigits) = (ranges, splitDigits)
             return try message(request, epoch: progress.epoch)
         }
     }
@@ -194,6 +205,24 @@ package final class Exchange {
 
     // MARK: Receiving
 
+    /// The hub read its clock somewhere between sending and now, so a slow link is not taken for a wrong clock.
+    private func noteClock(of reply: HubReply, to message: Message) {
+        let latest = store.surroundings.now().seconds(since: reply.time)
+        let earliest = message.request.report?.time.seconds(since: reply.time) ?? latest
+        let offset = Int(min(max(0, earliest), latest).rounded())
+        if abs(offset) >= Self.noticeableOffsetSeconds, abs(clockOffsetSeconds ?? 0) < Self.noticeableOffsetSeconds {
+            onNotice(
+                "This device's clock is \(abs(offset).asSpan) \(offset > 0 ? "ahead of" : "behind") the hub's. Sync works, but of "
+                    + "two edits made at once the faster clock's wins. Set the clock.")
+        }
+        clockOffsetSeconds = offset
+    }
+
+    private func notice(_ text: String, in record: inout SyncRecord) {
+        record.notice = "\(store.surroundings.now().wholeSeconds.rfc3339): \(text)"
+        onNotice(text)
+    }
+
     /// Goes on where a refused push lets the rest of the round proceed; else throws the fault.
     private func absorb(_ fault: SyncFault, for message: Message) throws {
         let isPush = message.request.operation == .push
@@ -230,13 +259,14 @@ package final class Exchange {
         guard known < message.request.places.first?.position ?? 0 else {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
-        let notice = "The hub was restored, emptied or replaced, so everything is being compared with it again."
+
         try apply(message) { transaction, record in
             try transaction.markAllPending()
             record.progress.startOver(known: known)
-            record.notice = "\(store.surroundings.now().wholeSeconds.rfc3339): \(notice)"
+            notice(
+                "The hub was restored, emptied or replaced, so everything is being compared with it again.", in: &record
+            )
         }
-        onNotice(notice)
         (needsPush, phase) = (true, .pulling(target: nil))
     }
 
@@ -253,6 +283,12 @@ package final class Exchange {
             for object in objects
             where try transaction.merge(object.state, into: object.key, recordingConflicts: !wasSeen) {
                 news += 1
+            }
+            if transaction.metOwnUnknownWrite {
+                try transaction.renameReplica(to: store.surroundings.random())
+                notice(
+                    "This store was copied, or restored from a backup. It has taken a new replica id, and lost nothing that the hub had.",
+                    in: &record)
             }
             record.progress.pulled(through: through, head: head)
             if head > through.position { record.problem = nil }

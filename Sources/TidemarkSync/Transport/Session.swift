@@ -39,12 +39,7 @@ final class Session {
 
     /// Runs one round, and records how it ended in the store. It throws only if the store fails or it is cancelled.
     func round(pullingFirst: Bool = true) throws -> Ending {
-        guard try awaitTurn() else {
-            return .interrupted(
-                SyncFault(
-                    .passing,
-                    "Another sync of this store, such as the daemon's, is waiting for the hub. See 'tidemark status'."))
-        }
+        guard try awaitTurn() else { return .interrupted(Self.occupied) }
         defer { lockFile?.release(.sync) }
         do {
             try exchange.begin(pullingFirst: pullingFirst)
@@ -54,6 +49,23 @@ final class Session {
             return .interrupted(fault)
         }
         return try exchange.conclude().map(Ending.withLeftovers) ?? .level
+    }
+
+    /// Holds the store's turn meanwhile, so that no push is half acknowledged.
+    func compareWithHub(_ report: ([Difference]) throws -> Void) throws {
+        guard try awaitTurn() else { throw Self.occupied }
+        defer { lockFile?.release(.sync) }
+        // A digest is a pass over the whole space, during which the hub says nothing.
+        let patience = max(configuration.timeoutSeconds, Self.pollSilenceSeconds)
+        try HubComparison(store: store, exchange: exchange) { [self] in
+            try send($0, silenceSeconds: patience).get().reply()
+        }.run(report)
+    }
+
+    private static var occupied: SyncFault {
+        SyncFault(
+            .passing, "Another sync of this store, such as the daemon's, is waiting for the hub. See 'tidemark status'."
+        )
     }
 
     /// Waits while another process's round gets somewhere, and returns false if it does not within the timeout.
@@ -68,8 +80,11 @@ final class Session {
         return true
     }
 
-    func send(_ message: Exchange.Message) throws -> Result<HubResponse, SyncFault> {
-        let transfer = try start(message, silenceSeconds: min(configuration.timeoutSeconds, Self.mostSilenceSeconds))
+    private func send(_ message: Exchange.Message, silenceSeconds: Double? = nil) throws -> Result<
+        HubResponse, SyncFault
+    > {
+        let transfer = try start(
+            message, silenceSeconds: silenceSeconds ?? min(configuration.timeoutSeconds, Self.mostSilenceSeconds))
         defer { transport.abandon(transfer) }
         while true {
             if let result = transfer.result { return result }

@@ -1,10 +1,12 @@
 import Foundation
+import TestSupport
 import Testing
 import Tidemark
 import TidemarkHub
 import TidemarkImport
 import TidemarkOS
 import TidemarkProtocol
+import TidemarkSQLite
 import TidemarkSync
 
 /// The production hub and replicas in one process, with messages handed over one by one.
@@ -22,6 +24,26 @@ final class Fleet {
         let device = try Device(in: self, pageBytes: pageBytes)
         if let model { _ = try device.store.write { try $0.adopt(model) } }
         return device
+    }
+
+    /// Returns what puts the hub back as it is now.
+    func backUpHub() throws -> () throws -> Void {
+        let tables = try ["spaces", "commits", "versions"].map { name in
+            try storage.database.read { connection in
+                let width = try connection.integer("SELECT count(*) FROM pragma_table_info(?)", [SQLValue(name)])
+                return (name, try connection["SELECT * FROM \(name)"].all { row in (0..<width).map(row.value) })
+            }
+        }
+        return {
+            try self.emptyHub()
+            try self.storage.database.write { connection in
+                for (name, rows) in tables {
+                    for row in rows {
+                        try connection["INSERT INTO \(name) VALUES (\(placeholders(row.count)))"].run(row)
+                    }
+                }
+            }
+        }
     }
 
     func emptyHub() throws { storage = try SQLiteStorage(path: nil) }
@@ -82,6 +104,8 @@ final class Device {
     func load(_ json: String, _ options: ImportOptions = ImportOptions(entity: "e")) throws -> ImportReport {
         try container.newBackgroundContext().performAndWait { try $0.importJSON(Data(json.utf8), options: options) }
     }
+
+    func conflicts() throws -> [Conflict] { try container.newBackgroundContext().performAndWait { try $0.conflicts() } }
 
     func export() throws -> String {
         try container.newBackgroundContext().performAndWait { context in

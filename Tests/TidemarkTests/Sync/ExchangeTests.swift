@@ -1,3 +1,4 @@
+import TestSupport
 import Testing
 import Tidemark
 import TidemarkProtocol
@@ -103,5 +104,65 @@ import TidemarkSync
         #expect(waits[0] < 0.2 && waits == waits.sorted() && (29...30).contains(waits[39]))
         fault.retryAfterSeconds = 120
         #expect(backoff.nextSeconds(after: fault, random: 0) == 120)
+    }
+}
+
+extension ExchangeTests {
+    @Test func batchesShrinkOn413AndOneGiantHoldsNothingUp() throws {
+        var random = SeededRandom(1)
+        try a.load("[" + (0..<600).map { "{\"id\":\($0),\"p\":\"\(random.next())\"}" }.joined(separator: ",") + "]")
+        try a.put("e", "giant", ["p": JSONValue((0..<900).map { _ in random.next().hexadecimal }.joined())])
+        let fault = try a.sync {
+            .success($0.body.count > 3000 ? HubResponse(status: 413, body: "<html>") : try fleet.answer($0))
+        }
+        try b.sync()
+        #expect(
+            try fault?.reason.contains("'giant'") == true && a.container.status().state == .blocked
+                && b.container.status().objects == 601)
+    }
+
+    @Test func aFirstSyncThatIsCutResumesWithSmallerPages() throws {
+        try a.load("[" + (0..<900).map { "{\"id\":\($0)}" }.joined(separator: ",") + "]")
+        try a.sync()
+        let fresh = try fleet.device(pageBytes: 20_000)
+        var (cursors, rounds) = ([Int](), 0)
+        while rounds < 50,
+            try fresh.sync(over: { message in
+                cursors.append(message.request.cursor)
+                let response = try fleet.answer(message)
+                return try response.reply().objects.count > 9000 || cursors.count % 3 == 0
+                    ? .failure(SyncFault(.cut, "cut")) : .success(response)
+            }) != nil
+        { rounds += 1 }
+        #expect(try cursors == cursors.sorted() && fresh.exchange.pulled == 901 && fresh.export() == a.export())
+    }
+
+    @Test func aPortalsPageIsNoReply() throws {
+        try a.put("e", "x", ["p": 1])
+        #expect(
+            try a.sync { _ in .success(HubResponse(status: 200, body: "<html>")) }?.reason.contains("sign-in page")
+                == true)
+        #expect(try a.container.status().state == .offline && a.container.status().pending == 1)
+    }
+
+    @Test func anEqualStoreCostsOneRequestAndADifferenceIsNarrowedDown() throws {
+        try a.load("[" + (0..<3000).map { "{\"id\":\($0)}" }.joined(separator: ",") + "]")
+        try a.sync()
+        func compare() throws -> (names: [String], requests: Int, bytes: Int) {
+            var result = (names: [String](), requests: 0, bytes: 0)
+            try HubComparison(store: a.store, exchange: a.exchange) { message in
+                let response = try fleet.answer(message)
+                (result.requests, result.bytes) = (result.requests + 1, result.bytes + response.body.count)
+                return try response.reply()
+            }.run { result.names += $0.map(\.object.id) }
+            return result
+        }
+        #expect(try compare().requests == 1 && compare().bytes < 300)
+        try a.store.database.write {
+            try $0.execute(
+                "UPDATE tm_objects SET tm_extra = '{\"id\":0}' WHERE tm_id = '7'; DELETE FROM tm_objects WHERE tm_id = '8'"
+            )
+        }
+        #expect(try compare().names == ["7", "8"] && compare().requests == 3)
     }
 }

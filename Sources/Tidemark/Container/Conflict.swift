@@ -1,0 +1,87 @@
+import FoundationEssentials
+
+/// An entry of the store's conflict list: something that a merge discarded, or that stands otherwise than somebody meant.
+public struct Conflict: Equatable, Sendable {
+    /// What happened.
+    public enum Kind: String, Sendable {
+        /// A write lost to one whose device had not seen it.
+        case overwritten
+        /// An edit met a delete.
+        case deleted
+        /// A deleted object stays, because something still needs it.
+        case held
+        /// An object is hidden, because something that it cascades from was deleted.
+        case hidden
+        /// A merge broke one of the model's checks.
+        case constraint
+    }
+
+    /// Where and when a write was made.
+    public struct Origin: Equatable, Sendable {
+        /// The `replica` in that device's status.
+        public let device: String
+        /// By that device's clock.
+        public let date: Date
+    }
+
+    /// What names it for `restoreConflict` and `dismissConflict`.
+    public let number: Int
+    /// What happened.
+    public let kind: Kind
+    /// The object.
+    public let objectID: ObjectID
+    /// The property, or nil where it is about the whole object.
+    public let property: String?
+    /// The id of the to-many's member that it is about.
+    public let member: String?
+    /// The value that stands. Where a delete lost, it is true: the object exists.
+    public let kept: JSONValue
+    /// The value that lost. Where a delete lost, it is false.
+    public let discarded: JSONValue
+    /// The write that won, for `overwritten` and `deleted`.
+    public let keptOrigin: Origin?
+    /// The write that lost, for `overwritten` and `deleted`.
+    public let discardedOrigin: Origin?
+    /// What happened, for a person.
+    public let explanation: String
+
+    package init(_ entry: ConflictEntry) {
+        func origin(_ cell: Cell) -> Origin? {
+            entry.isLasting ? nil : Origin(device: cell.stamp.replica.hexadecimal, date: cell.stamp.instant.date)
+        }
+        func value(_ cell: Cell) -> JSONValue { cell.value.isEmpty ? .null : JSONValue(canonical: cell.value) }
+        (number, kind, objectID, property, member) = (
+            entry.number, Kind(rawValue: entry.kind) ?? .constraint, entry.object, entry.property, entry.member
+        )
+        (kept, discarded) = entry.discarded.isMark ? (true, false) : (value(entry.kept), value(entry.discarded))
+        (keptOrigin, discardedOrigin) = (origin(entry.kept), origin(entry.discarded))
+        let lost = discarded.description.excerpt
+        explanation =
+            entry.detail
+            ?? (entry.discarded.isMark
+                ? "it was deleted, and created again by a device that had not seen that."
+                : kind == .deleted
+                    ? "it was set to \(lost) while the object was deleted."
+                    : "\(kept.description.excerpt) replaced \(lost) unseen.")
+    }
+}
+
+extension Context {
+    /// The conflict list, oldest first.
+    public func conflicts() throws -> [Conflict] {
+        var all: [Conflict] = []
+        try read { try $0.scanConflicts { all.append(Conflict($0)) } }
+        return all
+    }
+
+    /// Writes the discarded value again, as a new write that syncs, and commits at once. A deleted, held or hidden object
+    /// comes back for real.
+    public func restoreConflict(_ number: Int) throws { try write { try $0.restoreConflict(number: number) } }
+
+    /// Takes an entry off this device's list, and commits at once.
+    public func dismissConflict(_ number: Int) throws { _ = try write { try $0.dismissConflicts(number: number) } }
+
+    /// Empties this device's list, and returns how many entries it had.
+    @discardableResult
+    public func dismissAllConflicts() throws -> Int { try write { try $0.dismissConflicts(number: nil) } }
+}

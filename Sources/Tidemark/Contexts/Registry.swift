@@ -1,0 +1,54 @@
+/// A context's objects by key, and their way back to it.
+///
+/// Neither direction is counted, since weak references would make every retain of an object slow. That is safe because
+/// each end clears its reference before it goes, and both are confined to one actor or queue.
+final class Registry {
+    unowned(unsafe) var context: Context?
+    /// Whether a read must first merge, or be reported to Observation.
+    var isWatchful: Bool = false
+    /// By the hash of their keys, which keeps the table small and free of references.
+    private var objects: [Int: Unmanaged<ManagedObject>] = [:]
+
+    /// Instances whose place another has taken: a newly saved object with the same key, or once in an age one with the
+    /// same hash. Merges reach these too.
+    private var displaced: [ObjectIdentifier: Unmanaged<ManagedObject>] = [:]
+    /// The latest targets of to-ones, so that many objects with one target read it once. If the objects kept their own,
+    /// they would form cycles, and chains too long to release.
+    private var recentTargets: [ManagedObject] = []
+    private var nextRecent: Int = 0
+
+    var all: [ManagedObject] { objects.values.map { $0.takeUnretainedValue() } + aliases }
+    var aliases: [ManagedObject] { displaced.values.map { $0.takeUnretainedValue() } }
+
+    func keepForAWhile(_ target: ManagedObject) {
+        guard recentTargets.count == 512 else { return recentTargets.append(target) }
+        // Released only afterwards, since its deinit comes back here.
+        let oldest = exchange(&recentTargets[nextRecent], with: target)
+        nextRecent = (nextRecent + 1) % recentTargets.count
+        extendLifetime(oldest)
+    }
+
+    subscript(key: ObjectKey) -> ManagedObject? {
+        if let object = objects[key.quickHash]?.takeUnretainedValue(), object.identity?.key == key { return object }
+        return displaced.isEmpty ? nil : aliases.first { $0.identity?.key == key }
+    }
+
+    func add(_ object: ManagedObject, as key: ObjectKey) {
+        guard let old = objects.updateValue(.passUnretained(object), forKey: key.quickHash)?.takeUnretainedValue(),
+            old !== object
+        else { return }
+        displaced[ObjectIdentifier(old)] = .passUnretained(old)
+    }
+
+    /// An object calls this as it goes, or leaves its context. Another may have taken its key since.
+    func remove(_ identifier: ObjectIdentifier, as key: ObjectKey) {
+        if !displaced.isEmpty { displaced[identifier] = nil }
+        guard let entry = objects.removeValue(forKey: key.quickHash) else { return }
+        if Int(bitPattern: entry.toOpaque()) != Int(bitPattern: identifier) { objects[key.quickHash] = entry }
+    }
+
+    func removeAll() {
+        (objects, displaced, nextRecent) = ([:], [:], 0)
+        extendLifetime(exchange(&recentTargets, with: []))
+    }
+}

@@ -1,0 +1,89 @@
+import FoundationEssentials
+import Tidemark
+
+extension Command {
+    static let conflicts: Command = Command(
+        name: "conflicts", summary: "List what merges discarded, held, hid or broke.", options: [.json],
+        details: "Each is listed on one of the two devices. See also 'conflicts restore' and 'conflicts dismiss'.",
+        examples: ["tidemark conflicts"]
+    ) { invocation in
+        let isJSON = try invocation.isSet(.json)
+        try invocation.withContext { context in
+            var count = 0
+            try context.read { snapshot in
+                try snapshot.scanConflicts { entry in
+                    count += 1
+                    guard isJSON else {
+                        return try Console.print(Conflict(entry).text(here: snapshot.replica.hexadecimal))
+                    }
+                    try Console.write(Bytes((count == 1 ? "[" : ",") + Conflict(entry).json.description))
+                }
+            }
+            if isJSON { return try Console.print(count == 0 ? "[]" : "]") }
+            Console.notice(
+                count == 0
+                    ? "There are no conflicts."
+                    : "Settle one with 'tidemark conflicts restore N' or 'tidemark conflicts dismiss N'.")
+        }
+    }
+
+    static let conflictsRestore: Command = Command(
+        name: "conflicts restore", summary: "Write a discarded value again, or bring its object back.", operands: "N",
+        operandCount: 1...1,
+        examples: ["tidemark conflicts restore 1"]
+    ) { invocation in
+        let number = try invocation.conflictNumber()
+        try invocation.withContext { try $0.restoreConflict(number) }
+    }
+
+    static let conflictsDismiss: Command = Command(
+        name: "conflicts dismiss", summary: "Take entries off this device's list.", operands: "N|all",
+        operandCount: 1...1,
+        examples: ["tidemark conflicts dismiss 1", "tidemark conflicts dismiss all"]
+    ) { invocation in
+        let number = invocation.operands[0] == "all" ? nil : try invocation.conflictNumber()
+        try invocation.withContext { context in
+            if let number { try context.dismissConflict(number) } else { try context.dismissAllConflicts() }
+        }
+    }
+}
+
+extension Invocation {
+    fileprivate func conflictNumber() throws -> Int {
+        guard let number = Int(operands[0]) else {
+            throw TidemarkError(.usage, "\(operands[0].quoted) is no entry's number. See 'tidemark conflicts'.")
+        }
+        return number
+    }
+}
+
+extension Conflict {
+    fileprivate var json: JSONValue {
+        [
+            "number": JSONValue(number), "kind": JSONValue(kind.rawValue), "entity": JSONValue(objectID.entity),
+            "id": JSONValue(objectID.id),
+            "property": JSONValue(orNull: property), "member": JSONValue(orNull: member), "kept": kept,
+            "discarded": discarded,
+            "keptBy": JSONValue(orNull: keptOrigin?.device), "keptAt": JSONValue(orNull: keptOrigin?.time),
+            "discardedBy": JSONValue(orNull: discardedOrigin?.device),
+            "discardedAt": JSONValue(orNull: discardedOrigin?.time),
+            "explanation": JSONValue(explanation),
+        ]
+    }
+
+    fileprivate func text(here: String) -> String {
+        let place = [objectID.description, property?.excerpt, member.map { "member \($0.quoted)" }].compactMap { $0 }
+            .joined(separator: ", ")
+        let origins = [(kind == .deleted ? "deleted" : "kept", keptOrigin), ("discarded", discardedOrigin)].compactMap {
+            name, origin in
+            origin.map {
+                "\n    \(name): \($0.time ?? "at an impossible time") on \($0.device == here ? "this device" : $0.device)"
+            }
+        }
+        return "\(number)  \(kind.rawValue)  \(place): \(explanation)" + origins.joined()
+    }
+}
+
+extension Conflict.Origin {
+    fileprivate var time: String? { Instant(date)?.rfc3339 }
+}

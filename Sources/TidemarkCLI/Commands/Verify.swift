@@ -1,0 +1,44 @@
+import Tidemark
+import TidemarkSync
+
+extension Command {
+    static let verify: Command = Command(
+        name: "verify", summary: "Check the file, and compare its values with the hub's.",
+        options: [.repair] + Option.syncing + [.json],
+        details: "It syncs first, names each object that differs, and exits 1 if any does.",
+        examples: ["tidemark verify", "tidemark verify --repair"]
+    ) { invocation in
+        let (repairs, isJSON) = (try invocation.isSet(.repair), try invocation.isSet(.json))
+        var listed: [JSONValue] = []
+        let report = try SingleSync(store: invocation.container().store, configuration: invocation.syncConfiguration())
+            .verify(repairing: repairs) { object, reason in
+                guard isJSON else { return try Console.print("\(object.entity) '\(object.id)': \(reason)".printable()) }
+                listed.append([
+                    "entity": JSONValue(object.entity), "id": JSONValue(object.id), "reason": JSONValue(reason),
+                ])
+            }
+        let found = report.differences.counting("object")
+        if isJSON {
+            try Console.print(json: [
+                "compared": JSONValue(report.wasCompared), "repaired": JSONValue(repairs),
+                "differences": JSONValue(listed),
+            ])
+        } else if report.differences == 0 {
+            try Console.print(
+                report.wasCompared
+                    ? "The file is sound, and its values equal the hub's."
+                    : "The file is sound. There is no hub to compare it with.")
+        } else if repairs {
+            try Console.print("Repaired \(found). Any local value that was replaced is in 'tidemark conflicts'.")
+        }
+        if report.differences > 0, !repairs {
+            throw TidemarkError(
+                .invalidData, "Found \(found) that should be otherwise. Run 'tidemark verify --repair'.")
+        }
+    }
+}
+
+extension Option {
+    fileprivate static let repair: Option = Option(
+        "repair", nil, "Take the hub's value where stamps are equal, and merge the rest.")
+}

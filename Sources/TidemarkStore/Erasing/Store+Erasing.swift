@@ -1,0 +1,65 @@
+import TidemarkCore
+import TidemarkSQLite
+
+extension Transaction {
+    /// Deletes these objects by the model's rules, and erases them with all that cascades. One that is deleted already is
+    /// only erased. Returns how many were erased.
+    @discardableResult
+    package func deleteAndErase(_ keys: [ObjectKey]) throws -> Int {
+        let deleted = try delete(keys)
+        // An erased object cannot be held, so a delete that something forbids must be refused first.
+        try settle()
+        var erased = 0
+        for key in Set(deleted + keys).sorted() {
+            guard var object = try load(key), object.standing != .unborn else { continue }
+            if object.state.existence == .live { object.state.mark(CellName.deleted, at: stamp(over: object.state)) }
+            if try erase(object) { erased += 1 }
+        }
+        return erased
+    }
+
+    /// Erases every tombstone that is not held and was deleted no later than `moment`, or at any time if that is nil.
+    package func eraseTombstones(deletedBy moment: Instant?) throws -> Int {
+        var erased = 0
+        // Standings change only once this is over, so a tombstone is judged as it stood.
+        try looseTable.forEach(where: "NOT tm_visible", through: lastChange) { object in
+            let deletion = object.state[CellName.deleted]?.stamp ?? object.state.greatestStamp
+            guard object.standing == .deleted, moment.map({ deletion.instant <= $0 }) ?? true else { return }
+            if try erase(object) { erased += 1 }
+        }
+        return erased
+    }
+
+    private func erase(_ loaded: StoredObject) throws -> Bool {
+        guard loaded.state.cells.contains(where: { $0.name != CellName.floor }) else { return false }
+        var object = loaded
+        object.state.erase()
+        try store(object)
+        return true
+    }
+}
+
+extension Store {
+    /// Erases the tombstones that are older than `days`, and rewrites the file. Returns how many it erased.
+    package func compact(olderThanDays days: Double) throws -> Int {
+        let erased = try write(author: "compact") { transaction in
+            // With no retention, even a tombstone from a clock that runs ahead goes.
+            let age = Int(min(days, 1e6) * 86_400e6)
+            return try transaction.eraseTombstones(
+                deletedBy: age == 0 ? nil : Instant(microseconds: transaction.now.microseconds - age))
+        }
+        try rewriteFile()
+        return erased
+    }
+
+    /// Leaves nothing in the files but what the tables hold, and returns the free space.
+    package func rewriteFile() throws {
+        try database.alone { try $0.execute("VACUUM") }
+        guard try database.emptyLog(waitingSeconds: 10) else {
+            throw TidemarkError(
+                .store,
+                "The values are erased, but a long read keeps them in the write-ahead log. Run 'tidemark compact' once that has ended."
+            )
+        }
+    }
+}

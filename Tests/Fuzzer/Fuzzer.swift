@@ -1,0 +1,121 @@
+// libFuzzer's entry point. FUZZ_TARGET names the parser: json, wire, clock or predicate.
+import FoundationEssentials
+import Tidemark
+import TidemarkHub
+import TidemarkImport
+import TidemarkOS
+import TidemarkProtocol
+
+private let target = environmentValue("FUZZ_TARGET")
+
+@_cdecl("LLVMFuzzerTestOneInput")
+func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
+    let input = Bytes(copying: UnsafeRawBufferPointer(start: start, count: count))
+    do {
+        switch target {
+        case "json": try json(input)
+        case "wire": try wire(input)
+        case "clock": clock(input)
+        default: try predicate(input)
+        }
+    } catch {
+        preconditionFailure("input that was accepted failed later: \(error)")
+    }
+    return 0
+}
+
+private let model = Result {
+    try Model(
+        json: """
+            {"entities": {"E": {"key": "id", "unique": [["n"]],
+              "attributes": {"id": "string", "n": "integer?", "d": "date?", "x": "decimal?", "f": "double?", "j": "json?", "b": "boolean?"},
+              "relationships": {"p": {"to": "E", "inverse": "c", "optional": true}, "c": {"to": "E", "many": true, "ordered": true, "onDelete": "cascade"},
+                "t": {"to": "E", "many": true}, "o": {"to": "E", "inverse": "o", "optional": true}}}}}
+            """)
+}
+
+private let container = Result {
+    let container = try PersistentContainer(model: model.get(), store: .inMemory)
+    let records =
+        #"[{"id":"a","n":1,"d":"2026-03-01","x":"1.50","j":{"k":[1]},"t":["b"],"u":"é"},{"id":"b","p":"a","f":0.5,"b":true}]"#
+    try container.newBackgroundContext().performAndWait {
+        try $0.importJSON(Data(records.utf8), options: ImportOptions(entity: "E"))
+    }
+    return container
+}
+
+/// Any window gives the same values, each canonical; and every type, and the model's reader, takes or refuses them.
+private func json(_ input: Bytes) throws {
+    let outcomes = [3, 4096].map { window -> [Bytes]? in
+        guard let stream = try? JSONStream(ByteSource(bytes: input, name: "input"), windowBytes: window) else {
+            return nil
+        }
+        var values: [Bytes] = []
+        do { while try stream.peek() != nil { values.append(try stream.value()) } } catch { return nil }
+        return values
+    }
+    precondition(outcomes[0] == outcomes[1])
+    for value in outcomes[0] ?? [] {
+        var scanner = JSONScanner(value)
+        let again = try scanner.value()
+        precondition(again == value && (!value.isString || value.unquoted.jsonString == value))
+        for type in AttributeType.allCases where type != .json {
+            if let read = type.read(value) {
+                precondition(type.json(of: read.column) == read.json && type.read(read.json)?.json == read.json)
+            }
+        }
+    }
+    _ = try? Model(text: input, name: "input")
+}
+
+/// The input is tried as a body, a header and a list of objects. What a hub would take, a store must take and give back.
+private func wire(_ input: Bytes) throws {
+    for body in [input, try Wire.pack(header: JSONValue(canonical: input), objects: "")] {
+        _ = try? HubReply(decoding: body)
+        if let request = try? HubRequest(.digest, decoding: body) {
+            _ = try? RangeSelection(request.ranges, splitDigits: request.splitDigits ?? 0)
+        }
+    }
+    guard let objects = try? WireObject.all(in: input), !objects.isEmpty else { return }
+    struct Undo: Error {}
+    do {
+        try container.get().store.write { transaction in
+            for object in objects {
+                let expected = try (transaction.load(object.key)?.state ?? ObjectState()).merged(with: object.state)
+                try transaction.merge(object.state, into: object.key)
+                try transaction.settle()
+                let stored = try transaction.load(object.key)
+                precondition(stored?.state.encoded == expected.encoded)
+                _ = try transaction.values(of: transaction.objectID(of: object.key))?.jsonFields()
+            }
+            throw Undo()
+        }
+    } catch is Undo {}
+}
+
+private func clock(_ input: Bytes) {
+    var object = StoredObject(key: ObjectKey(entity: "e", id: "x"))
+    object.change = 1000
+    guard let clock = try? PackedClock(input, into: &object) else { return }
+    var cells = clock.innerCells + [Cell(name: "p", value: "1")]
+    guard (try? clock.stamp(&cells)) != nil else { return }
+    try? UnsentCells.unpack(clock.columnMask, into: &cells)
+    precondition(ObjectState(cells: cells)["p"]?.value == "1")
+}
+
+/// A condition that parses must run, and give the same answer in SQL as on changed objects.
+private func predicate(_ input: Bytes) throws {
+    let text = input.string
+    let query = Query(entityName: "E", in: try model.get())
+    _ = try? ConditionParser.sorts(text, for: query)
+    guard (try? ConditionParser.condition(text, for: query) { _, _ in ["u"] }) != nil else { return }
+    try container.get().newBackgroundContext().performAndWait { context in
+        let request = FetchRequest(entity: "E", where: text)
+        let saved = Set(try context.fetch(request))
+        for object in try context.fetch(FetchRequest(entity: "E")) {
+            object.setValue(try object.value(forKey: "n"), forKey: "n")
+        }
+        let changed = Set(try context.fetch(request))
+        precondition(changed == saved)
+    }
+}

@@ -1,0 +1,53 @@
+import Tidemark
+
+/// Every acknowledged write of a history, and what may account for one that is gone in the end.
+struct Ledger {
+    struct Write: Hashable {
+        let key: ObjectKey
+        let cell: Bytes
+        let value: Bytes
+    }
+
+    typealias States = [ObjectKey: ObjectState]
+
+    private var writes: [Write: Stamp] = [:]
+    /// Overwritten by someone who had seen it, listed and then settled, or thrown away by a restore.
+    private var accounted: Set<Write> = []
+    private var seenByADeleter: Set<Write> = []
+
+    static func writes(in states: States) -> Set<Write> {
+        Set(states.flatMap { key, state in state.cells.map { Write(key: key, cell: $0.name, value: $0.value) } })
+    }
+
+    mutating func recordLocalWrite(from before: States, to after: States) {
+        for (key, state) in after where state != before[key] {
+            let old = before[key] ?? ObjectState()
+            for cell in state.cells
+            where !cell.isMark && cell.value != old[cell.name]?.value && cell.stamp != old[cell.name]?.stamp {
+                let write = Write(key: key, cell: cell.name, value: cell.value)
+                writes[write] = max(writes[write] ?? .lowest, cell.stamp)
+            }
+            let deletes = state.existence != .live && state[CellName.deleted]?.stamp != old[CellName.deleted]?.stamp
+            for cell in old.cells where state[cell.name]?.value != cell.value {
+                accounted.insert(Write(key: key, cell: cell.name, value: cell.value))
+            }
+            // A rule may null a link of a tombstone. Another device's null is then an equal value, and no conflict.
+            for cell in state.cells where deletes || state.existence != .live && cell.value != old[cell.name]?.value {
+                seenByADeleter.insert(Write(key: key, cell: cell.name, value: cell.value))
+            }
+        }
+    }
+
+    mutating func excuse(_ some: Set<Write>) { accounted.formUnion(some) }
+
+    /// A write that is neither present, accounted for, erased nor listed. One in a tombstone counts as present only if a
+    /// deleter had seen it.
+    func lostWrite(in states: States, listed: Set<Write>) -> Write? {
+        writes.filter { write, stamp in
+            guard !accounted.contains(write), !listed.contains(write), stamp > states[write.key]?.floor ?? .lowest
+            else { return false }
+            guard let state = states[write.key], state[write.cell]?.value == write.value else { return true }
+            return state.existence == .deleted && !seenByADeleter.contains(write)
+        }.keys.min { ($0.key, $0.cell, $0.value) < ($1.key, $1.cell, $1.value) }
+    }
+}
