@@ -98,6 +98,14 @@ package final class Connection {
             return TidemarkError(
                 .diskFull, "\(name): the disk is full. Nothing was lost; free some space and try again.")
         }
+        // Only a query's condition can reach these limits of SQLite's parser.
+        if ["parser stack overflow", "Expression tree is too large", "too many SQL variables", "variable number must"]
+            .contains(where: detail.hasPrefix)
+        {
+            return TidemarkError(
+                .usage,
+                "The condition is too complex for SQLite (\(detail)). Nest it less, or shorten its paths and lists.")
+        }
         switch code {
         case SQLITE_CORRUPT:
             return damaged(detail)

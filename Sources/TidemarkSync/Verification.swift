@@ -35,13 +35,18 @@ extension SingleSync {
             (report.wasCompared, report.differences) = (true, named.count)
         }
         var wrong: [(ObjectKey, ObjectID)] = []
-        try store.write(author: "repair") { transaction in
-            try transaction.objectsWithWrongColumns { wrong.append(($0, transaction.objectID(of: $0))) }
-            guard repairing else { return }
-            for (key, _) in wrong { try transaction.load(key).map(transaction.rebuild) }
-            try transaction.recount()
+        try store.read { snapshot in
+            try snapshot.objectsWithWrongColumns { wrong.append(($0, snapshot.objectID(of: $0))) }
         }
-        for (_, object) in wrong { try onDifference(object, "a column shows what its stored values do not say") }
+        if repairing {
+            try store.write(author: "repair") { transaction in
+                for (key, _) in wrong { try transaction.load(key).map(transaction.rebuild) }
+                try transaction.recount()
+            }
+        }
+        for (_, object) in wrong {
+            try onDifference(object, "a column or a link shows what its stored values do not say")
+        }
         report.differences += wrong.count
         return report
     }

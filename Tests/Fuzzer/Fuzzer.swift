@@ -19,7 +19,7 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
         default: try predicate(input)
         }
     } catch {
-        preconditionFailure("input that was accepted failed later: \(error)")
+        fatalError("input that was accepted failed later: \(error)")
     }
     return 0
 }
@@ -111,7 +111,12 @@ private func predicate(_ input: Bytes) throws {
     guard (try? ConditionParser.condition(text, for: query) { _, _ in ["u"] }) != nil else { return }
     try container.get().newBackgroundContext().performAndWait { context in
         let request = FetchRequest(entity: "E", where: text)
-        let saved = Set(try context.fetch(request))
+        let saved: Set<ManagedObject>
+        do {
+            saved = Set(try context.fetch(request))
+        } catch let error as TidemarkError where error.message.hasPrefix("The condition is too complex") {
+            return
+        }
         for object in try context.fetch(FetchRequest(entity: "E")) {
             object.setValue(try object.value(forKey: "n"), forKey: "n")
         }

@@ -24,7 +24,7 @@ extension History {
                     for (name, value) in values.members ?? [] { object.setValue(value, forKey: name) }
                     try context.save()
                 }
-                try requireShown(values, of: id, on: replica)
+                try requireShown(values, of: id, wasNew: visible == nil, on: replica)
             case ..<80:
                 note("delete", "\(replica.name) \(id)")
                 try context.performAndWait { context in
@@ -72,9 +72,11 @@ extension History {
     }
 
     /// A local save acts on what its user sees, and then shows.
-    private func requireShown(_ values: JSONValue, of id: ObjectID, on replica: Replica) throws {
+    private func requireShown(_ values: JSONValue, of id: ObjectID, wasNew: Bool, on replica: Replica) throws {
         let shown = try replica.store.read { try $0.values(of: id) }.map(JSONValue.init(canonical:))
-        try require(shown != nil, "\(id) does not show after its put")
+        // Emptying a held object's list may edit only its members, and so let it go.
+        let editsIt = wasNew || values["x"] != nil || values["y"] != nil
+        try require(shown != nil || !editsIt, "\(id) does not show after its put")
         for name in ["x", "y"] where values[name] != nil {
             try require(shown?[name] == values[name], "\(id).\(name) is not what was put")
         }

@@ -85,6 +85,11 @@ final class History {
         for replica in replicas {
             try replica.checkGraph(model)
             try require(replica.store.status().pending == 0, "\(replica.name) still has pending writes")
+            try replica.store.read { snapshot in
+                try snapshot.objectsWithWrongColumns {
+                    throw Violation(description: "\(replica.name) has derived \($0) wrongly")
+                }
+            }
             let export = try replica.container.newBackgroundContext().performAndWait { context in
                 var all = Data()
                 try context.exportJSON { all += $0 }
@@ -108,6 +113,8 @@ final class History {
         let lost = ledger.lostWrite(
             in: try replicas[0].states(), listed: Set(try replicas.flatMap { try $0.listedWrites() }))
         try require(
-            lost == nil, "this write was lost silently: \(lost.map { "\($0.key) \($0.cell) = \($0.value)" } ?? "")")
+            lost == nil,
+            "this write was lost silently: \(lost.map { "\($0.key) \($0.cell) = \($0.value)" } ?? ""), given\n\(replicas[0].dump())"
+        )
     }
 }

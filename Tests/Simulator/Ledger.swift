@@ -27,6 +27,10 @@ struct Ledger {
                 let write = Write(key: key, cell: cell.name, value: cell.value)
                 writes[write] = max(writes[write] ?? .lowest, cell.stamp)
             }
+            // An erasure accounts for what it drops, even if a restore later throws the floor away.
+            if let floor = state.floor, floor != old.floor {
+                accounted.formUnion(writes.filter { $0.key.key == key && $0.value <= floor }.keys)
+            }
             let deletes = state.existence != .live && state[CellName.deleted]?.stamp != old[CellName.deleted]?.stamp
             for cell in old.cells where state[cell.name]?.value != cell.value {
                 accounted.insert(Write(key: key, cell: cell.name, value: cell.value))

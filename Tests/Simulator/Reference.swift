@@ -56,7 +56,7 @@ struct Reference {
         }
         func latest(_ key: ObjectKey, _ side: Property) -> ObjectKey? {
             candidates(key, side).max {
-                ($0.stamp, $0.holder.id, $0.holder.entity) < ($1.stamp, $1.holder.id, $1.holder.entity)
+                ($0.stamp, $0.holder.id, $0.holder.entity, $0.to) < ($1.stamp, $1.holder.id, $1.holder.entity, $1.to)
             }?.to
         }
         var targets = Set(candidates(key, relationship).map(\.to))

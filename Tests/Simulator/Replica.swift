@@ -78,6 +78,20 @@ final class Replica {
             })
     }
 
+    /// Every object with its standing and cells, for a failure's message.
+    func dump() throws -> String {
+        var lines: [String] = []
+        try store.read { snapshot in
+            try snapshot.scanAll { object in
+                let cells = object.state.cells.map {
+                    "\($0.isMark ? Array($0.name).hexadecimal : $0.name.string)=\($0.value)@\($0.stamp.time % 10_000_000)"
+                }
+                lines.append("\(object.key) \(object.standing) \(cells.joined(separator: " "))")
+            }
+        }
+        return lines.sorted().joined(separator: "\n")
+    }
+
     /// Requires that what shows is what the rules give from scratch, and that no link which shows leads nowhere.
     func checkGraph(_ model: Model) throws {
         let reference = Reference(try states(), model: model)
@@ -94,7 +108,7 @@ final class Replica {
                         let expected = reference.shown(row.key, relationship)
                         try require(
                             ids.sorted() == expected,
-                            "\(name): \(row.key).\(relationship.name) shows \(ids), not \(expected)")
+                            "\(name): \(row.key).\(relationship.name) shows \(ids), not \(expected), given\n\(dump())")
                         for id in ids where relationship.inverse.spec.onDelete != .noAction {
                             try require(
                                 snapshot.row(ObjectKey(entity: relationship.target.shownName, id: id)) != nil,

@@ -55,14 +55,16 @@ public struct Conflict: Equatable, Sendable {
         )
         (kept, discarded) = entry.discarded.isMark ? (true, false) : (value(entry.kept), value(entry.discarded))
         (keptOrigin, discardedOrigin) = (origin(entry.kept), origin(entry.discarded))
-        let lost = discarded.description.excerpt
+        func action(_ value: JSONValue) -> String {
+            entry.member == nil ? "set to \(value.description.excerpt)" : value.isNull ? "removed" : "added or moved"
+        }
         explanation =
             entry.detail
             ?? (entry.discarded.isMark
                 ? "it was deleted, and created again by a device that had not seen that."
                 : kind == .deleted
-                    ? "it was set to \(lost) while the object was deleted."
-                    : "\(kept.description.excerpt) replaced \(lost) unseen.")
+                    ? "it was \(action(discarded)) while the object was deleted."
+                    : "it was \(action(discarded)), and \(action(kept)) by a device that had not seen that.")
     }
 }
 

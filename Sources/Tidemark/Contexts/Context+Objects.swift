@@ -24,6 +24,9 @@ extension Context {
     /// The object with this id. If there is none, the error suggests an entity that the name may have meant.
     package func requiredObject(with id: ObjectID) throws -> ManagedObject {
         if let object = try existingObject(with: id) { return object }
+        if let cause = try read({ try $0.cause(ofStandingOf: $0.key(of: id)) }) {
+            throw TidemarkError(.notFound, "\(id): \(cause) See 'tidemark conflicts'.")
+        }
         let entities = try entityNames()
         let hint = entities.contains(id.entity) ? "" : id.entity.suggestion(among: entities)
         throw TidemarkError(.notFound, "There is no \(id).\(hint)")

@@ -4,7 +4,10 @@ import TidemarkOS
 extension Command {
     static let compact: Command = Command(
         name: "compact", summary: "Erase old tombstones and return the space.", options: [.olderThan, .json],
-        details: "A deleted object keeps its values until then, in case something still needs it. The erasure syncs.",
+        details: """
+            A deleted object keeps its values until then, in case something still needs it. The erasure syncs, and only
+            the model says what is needed, so run this where the store has the model that the other devices have.
+            """,
         examples: ["tidemark compact", "tidemark compact --older-than 7"]
     ) { invocation in
         let days = try invocation.parsed(.olderThan, as: "a number of days from 0") {

@@ -33,7 +33,20 @@ extension Command {
         examples: ["tidemark conflicts restore 1"]
     ) { invocation in
         let number = try invocation.conflictNumber()
-        try invocation.withContext { try $0.restoreConflict(number) }
+        try invocation.withContext { context in
+            var entry: Conflict?
+            try context.read { try $0.scanConflicts(number: number) { entry = Conflict($0) } }
+            try context.restoreConflict(number)
+            guard let entry else { return }
+            switch entry.kind {
+            case .overwritten:
+                try Console.print(
+                    entry.property.map { "Restored \($0.quoted) of \(entry.objectID)." }
+                        ?? "Deleted \(entry.objectID) again.")
+            default:
+                try Console.print("\(entry.objectID) is back for good. What its delete cascaded to or nulled is not.")
+            }
+        }
     }
 
     static let conflictsDismiss: Command = Command(

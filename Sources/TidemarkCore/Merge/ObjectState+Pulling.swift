@@ -20,27 +20,30 @@ extension ObjectState {
     /// Merges the hub's state of this object, as `merged(with:)` does, and also settles which cells are still pending
     /// and reports what was lost.
     package mutating func pull(_ incoming: ObjectState) -> [LostWrite] {
-        guard hasPendingCells else {
-            self = merged(with: incoming)
-            return []
-        }
+
         let before = self
+        let floor = max(floor ?? .lowest, incoming.floor ?? .lowest)
         var lost: [LostWrite] = []
         self = merged(with: incoming) { mine, theirs in
-            guard let pending = mine.pending else { return theirs.beats(mine) ? theirs : mine }
+            guard let pending = mine.pending else {
+                guard theirs.beats(mine) else { return mine }
+                // One stamp has two values only if a delete rule nulled it, or something changed a file.
+                if theirs.stamp == mine.stamp, !theirs.value.isNull {
+                    lost.append(LostWrite(kind: .overwritten, kept: theirs, discarded: mine))
+                }
+                return theirs
+            }
             let mineWins = mine.beats(theirs)
             guard theirs.stamp > pending.replacedStamp else { return mineWins ? mine : theirs }
             let (kept, discarded) = mineWins ? (mine, theirs) : (theirs, mine)
-            // A value that was only stamped anew, or nulled by a delete rule, is nobody's edit.
-            let isEdit = discarded.value.fingerprint != pending.replacedValue && discarded.stamp > pending.replacedStamp
-            if isEdit, kept.value != discarded.value {
+            if pending.isEdit(discarded, above: floor), kept.value != discarded.value {
                 lost.append(LostWrite(kind: .overwritten, kept: kept, discarded: discarded))
             }
             guard mineWins else { return theirs }
             return Cell(name: mine.name, value: mine.value, stamp: mine.stamp, pending: .init(replacing: theirs))
         }
+        guard before.hasPendingCells else { return lost }
         lost += lossesToExistence(before: before, incoming: incoming)
-        let floor = floor ?? .lowest
         return lost.filter { $0.discarded.stamp > floor }
     }
 
@@ -50,8 +53,14 @@ extension ObjectState {
             $0.pending != nil
         }
         if existence == .live {
-            guard before.existence != .live, let pendingDelete, let created = self[CellName.created] else { return [] }
-            return [LostWrite(kind: .overwritten, kept: created, discarded: pendingDelete)]
+            let unseenDelete = incoming[CellName.deleted].flatMap {
+                $0.stamp > before[CellName.deleted]?.stamp ?? .lowest ? $0 : nil
+            }
+            let isMyCreate = before[CellName.created]?.pending != nil && incoming.existence != .live
+            guard let delete = before.existence != .live ? pendingDelete : isMyCreate ? unseenDelete : nil,
+                let created = self[CellName.created]
+            else { return [] }
+            return [LostWrite(kind: .overwritten, kept: created, discarded: delete)]
         }
         guard let delete = self[CellName.deleted] ?? self[CellName.floor] else { return [] }
         let edits = cells.filter { cell in
@@ -62,10 +71,18 @@ extension ObjectState {
                 guard before.existence == .live, let pending = old.pending,
                     incoming[cell.name]?.isSameWrite(as: cell) != true
                 else { return false }
-                return old.stamp > pending.replacedStamp && old.value.fingerprint != pending.replacedValue
+                return pending.isEdit(old, above: floor ?? .lowest)
             }
             return pendingDelete != nil && old?.stamp != cell.stamp && old?.value != cell.value
         }
         return edits.map { LostWrite(kind: .deleted, kept: delete, discarded: $0) }
+    }
+}
+
+extension Cell.Pending {
+    /// A cell that a delete rule nulled, or that only stamps the replaced value anew, is nobody's edit. Once that value
+    /// is erased, though, writing it again is.
+    fileprivate func isEdit(_ cell: Cell, above floor: Stamp) -> Bool {
+        cell.stamp > replacedStamp && (cell.value.fingerprint != replacedValue || replacedStamp <= floor)
     }
 }

@@ -50,8 +50,27 @@ extension Snapshot {
                     property: cell(8).isMark || isLasting && name.isEmpty ? nil : declared?.name ?? original.string,
                     member: CellName.splitMember(name)?.id.string, kept: cell(5), discarded: cell(8),
                     isLasting: isLasting,
-                    detail: row.isNull(12) ? nil : row.string(12)))
+                    detail: try ["held", "hidden"].contains(row.string(1))
+                        ? cause(ofStandingOf: key) : row.isNull(12) ? nil : row.string(12)))
             return true
         }
+    }
+
+    /// Why an object is held or hidden, as things stand now.
+    package func cause(ofStandingOf key: ObjectKey) throws -> String? {
+        guard let object = try load(key), object.standing == .held || object.standing == .hidden else { return nil }
+        for relationship in object.relationships {
+            if object.standing == .hidden, relationship.inverse.spec.onDelete == .cascade,
+                let parent = try linked(to: object, by: relationship, .hidden ... .deleted).first
+            {
+                return "it is hidden because it belongs to \(objectID(of: parent)), which is gone."
+            }
+            if object.standing == .held, relationship.inverse.dependsOnTarget,
+                let user = try linked(to: object, by: relationship, .visible).first
+            {
+                return "it was deleted, and stays because it still has \(objectID(of: user))."
+            }
+        }
+        return "something that it belongs to was deleted."
     }
 }

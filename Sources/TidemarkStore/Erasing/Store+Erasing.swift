@@ -9,8 +9,15 @@ extension Transaction {
         let deleted = try delete(keys)
         // An erased object cannot be held, so a delete that something forbids must be refused first.
         try settle()
-        var erased = 0
-        for key in Set(deleted + keys).sorted() {
+        var (doomed, waiting, erased) = (Set<ObjectKey>(), deleted + keys, 0)
+        // What cascaded from an earlier delete, or is hidden by one, goes too.
+        while let key = waiting.popLast() {
+            guard doomed.insert(key).inserted, let object = try load(key) else { continue }
+            for relationship in object.relationships where relationship.spec.onDelete == .cascade {
+                waiting += try linked(to: object, by: relationship, .hidden ... .deleted)
+            }
+        }
+        for key in doomed.sorted() {
             guard var object = try load(key), object.standing != .unborn else { continue }
             if object.state.existence == .live { object.state.mark(CellName.deleted, at: stamp(over: object.state)) }
             if try erase(object) { erased += 1 }

@@ -46,19 +46,42 @@ final class LinkIndex {
         return false
     }
 
+    /// Those of an object's links that no column stands for.
+    func needingRows(_ links: [Link], of object: StoredObject) throws -> [Link] {
+        try links.filter { link in
+            try object.standing != .plain || link.relationship.isMany || link.relationship.isOneToOne
+                || target(of: link)?.standing.isVisible != true
+        }
+    }
+
+    /// Whether the object has every row that it needs, and none for a link that it lacks.
+    func isRight(about object: StoredObject, as entity: Entity) throws -> Bool {
+        let all = object.state.links(as: entity)
+        let present = Set(
+            try rows(of: object, as: entity).map { $0.standing == object.standing.rawValue ? $0.link : nil })
+        return try present.isSubset(of: all.map(Optional.some))
+            && needingRows(all, of: object).allSatisfy(present.contains)
+    }
+
+    private func rows(of object: StoredObject, as entity: Entity) throws -> [(
+        name: Bytes, target: Bytes, standing: Int, link: Link?
+    )] {
+        try snapshot.connection["SELECT property, target, standing FROM tm_links WHERE entity = ? AND source = ?"]
+            .all([.text(object.key.entity), .text(object.key.id)]) { row in
+                let (name, target) = (row.bytes(0), row.bytes(1))
+                return (
+                    name, target, row.integer(2), entity.property(originallyNamed: name).map { Link($0, to: target) }
+                )
+            }
+    }
+
     /// Makes these the object's rows.
     func index(_ links: [Link], of object: StoredObject, as entity: Entity, isNew: Bool) throws {
         guard !isNew || !links.isEmpty else { return }
         let (connection, standing) = (snapshot.connection, Int(object.standing.rawValue))
         let source: [SQLValue] = [.text(object.key.entity), .text(object.key.id)]
         var missing = Set(links)
-        let present =
-            try isNew
-            ? []
-            : connection["SELECT property, target, standing FROM tm_links WHERE entity = ? AND source = ?"]
-                .all(source) { ($0.bytes(0), $0.bytes(1), $0.integer(2)) }
-        for (name, target, indexedStanding) in present {
-            let link = entity.property(originallyNamed: name).map { Link($0, to: target) }
+        for (name, target, indexedStanding, link) in try isNew ? [] : rows(of: object, as: entity) {
             if indexedStanding == standing, let link, missing.remove(link) != nil { continue }
             try connection["DELETE FROM tm_links WHERE entity = ? AND source = ? AND property = ? AND target = ?"]
                 .run(source + [.text(name), .text(target)])

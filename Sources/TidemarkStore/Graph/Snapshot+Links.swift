@@ -71,6 +71,20 @@ extension Snapshot {
         return outgoing.isEmpty ? incoming : Set(incoming + outgoing).sorted()
     }
 
+    /// The id that a to-one's column shows.
+    func shownTarget(of object: StoredObject, by toOne: Property) throws -> Bytes? {
+        if toOne.isOneToOne, let partner = try partner(of: object, by: toOne) { return partner.id }
+        guard let id = object.state.target(of: toOne) else { return nil }
+        let standing =
+            try id == object.key.id
+            ? resolve(id, in: toOne.target, knowing: object)?.standing : links.target(of: Link(toOne, to: id))?.standing
+        guard let standing else {
+            return nil
+        }
+        if standing.isVisible { return toOne.isOneToOne ? nil : id }
+        return toOne.inverse.spec.onDelete == .noAction ? id : nil
+    }
+
     /// The visible objects that a visible one shows in a relationship, in their order.
     func related(to object: StoredObject, by relationship: Property) throws -> [ObjectKey] {
         if relationship.isOneToOne { return try partner(of: object, by: relationship).map { [$0] } ?? [] }

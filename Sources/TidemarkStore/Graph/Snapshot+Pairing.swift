@@ -19,9 +19,10 @@ extension Snapshot {
         var latest: (stamp: Stamp, claimant: ObjectKey, other: StoredObject)?
         func consider(_ claimant: StoredObject, _ relationship: Property, other: StoredObject) {
             guard other.standing.isVisible, let stamp = claimant.state[relationship.originalName]?.stamp else { return }
+            // Ties go by the claimant's id, and between two claims of one claimant by the other end.
             if let latest,
-                (latest.stamp, latest.claimant.id, latest.claimant.entity) >= (
-                    stamp, claimant.key.id, claimant.key.entity
+                (latest.stamp, latest.claimant.id, latest.claimant.entity, latest.other.key) >= (
+                    stamp, claimant.key.id, claimant.key.entity, other.key
                 )
             {
                 return

@@ -52,18 +52,14 @@ extension Transaction {
         }
         if object.standing == .held || object.standing == .hidden {
             let kind = object.standing == .held ? "held" : "hidden"
-            let detail =
-                object.standing == .held
-                ? "it was deleted, and stays because something still needs it."
-                : "it is hidden because something that it belongs to was deleted."
-            _ = try list(kind, rule: kind, property: "", value: .null, detail: detail)
+            _ = try list(kind, rule: kind, property: "", value: .null, detail: "")
         }
         for fault in try faults(of: object) {
             let failure = fault.failure
             let old = try list(
                 "constraint", rule: failure.kind.description, property: Bytes(failure.property ?? ""),
                 value: failure.value.json, detail: failure.reason)
-            if old == nil { for twin in fault.twins { try chores.add(.check, twin) } }
+            if old?.value != failure.value.json { for twin in fault.twins { try chores.add(.check, twin) } }
             if isLocal, fault.isRefusable, old.map({ !fault.isNoWorse($0.value) }) ?? true { refuse(failure) }
         }
         for entry in listed {

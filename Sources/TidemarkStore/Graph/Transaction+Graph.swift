@@ -2,20 +2,6 @@ import TidemarkCore
 
 /// Keeps the visible graph a function of the replicated state. Nothing here changes a cell.
 extension Transaction {
-    /// The id that a to-one's column shows.
-    func shownTarget(of object: StoredObject, by toOne: Property) throws -> Bytes? {
-        if toOne.isOneToOne, let partner = try partner(of: object, by: toOne) { return partner.id }
-        guard let id = object.state.target(of: toOne) else { return nil }
-        let standing =
-            try id == object.key.id
-            ? resolve(id, in: toOne.target, knowing: object)?.standing : links.target(of: Link(toOne, to: id))?.standing
-        guard let standing else {
-            return nil
-        }
-        if standing.isVisible { return toOne.isOneToOne ? nil : id }
-        return toOne.inverse.spec.onDelete == .noAction ? id : nil
-    }
-
     /// Indexes the links of an object that was just written, and notes what else that write may affect.
     func follow(
         _ object: StoredObject, as entity: Entity, from before: StoredObject.Standing, isNew: Bool, isSettled: Bool
@@ -24,12 +10,7 @@ extension Transaction {
         let flips = before.isVisible != object.standing.isVisible
         if existenceChanged || before != object.standing { links.forget(object.key.id, of: entity) }
         let (old, new) = (object.stateBefore.links(as: entity), object.state.links(as: entity))
-        let unshown = try new.filter { link in
-            let relationship = link.relationship
-            return try object.standing != .plain || relationship.isMany || relationship.isOneToOne
-                || links.target(of: link)?.standing.isVisible != true
-        }
-        try links.index(unshown, of: object, as: entity, isNew: isNew)
+        try links.index(links.needingRows(new, of: object), of: object, as: entity, isNew: isNew)
 
         let hasNamesake = try existenceChanged && noteNamesakes(of: object, as: entity)
         let hasReferrers =

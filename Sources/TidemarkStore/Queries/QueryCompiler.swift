@@ -77,7 +77,7 @@ struct QueryCompiler {
         switch condition {
         case .constant(let answer): return answer ? "1" : "0"
         // Elsewhere SQL's unknown already acts as false.
-        case .not(let inner): return "NOT coalesce(\(self.condition(inner)), 0)"
+        case .not(let inner): return "((\(self.condition(inner))) IS NOT 1)"
         case .all(let parts):
             return parts.isEmpty ? "1" : "(\(parts.map { self.condition($0) }.joined(separator: " AND ")))"
         case .any(let parts):

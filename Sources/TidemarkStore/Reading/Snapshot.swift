@@ -12,6 +12,7 @@ package class Snapshot {
     let entities: NameTable
     let authors: NameTable
     private(set) var looseTable: ObjectTable
+    lazy var links: LinkIndex = LinkIndex(for: self)
     private var declaredTables: [ObjectTable?]
 
     init(on connection: Connection, schemas: SchemaCache) throws {
@@ -32,6 +33,7 @@ package class Snapshot {
     /// Reads by another model from here on.
     func use(_ model: Model, number: Int) {
         (schema, modelNumber) = (Schema(model), number)
+        links = LinkIndex(for: self)
         looseTable = ObjectTable(nil, model: model, on: connection, entities: entities)
         declaredTables = Array(repeating: nil, count: model.entities.count)
     }

@@ -17,16 +17,16 @@ extension Snapshot {
             }
         }
     }
-}
 
-extension Transaction {
-    /// The visible objects with a column that their cells do not give, such as a default that another program changed.
+    /// The visible objects with a column or an indexed link that their cells do not give, such as a default that another program changed.
     package func objectsWithWrongColumns(_ visit: (ObjectKey) throws -> Void) throws {
         for entity in model?.entities ?? [] where !entity.isAbstract {
             let typed = layout(of: entity).typed
             try table(of: entity).scan("", []) { object in
                 let row = try EncodedRow(object) { try shownTarget(of: object, by: $0) }
-                if !row.values.suffix(typed.count).elementsEqual(typed.map { object.columns[$0.slot] }) {
+                let columnsAreRight = row.values.suffix(typed.count).elementsEqual(
+                    typed.map { object.columns[$0.slot] })
+                if try !columnsAreRight || !links.isRight(about: object, as: entity) {
                     try visit(object.key)
                 }
                 return true
@@ -34,6 +34,9 @@ extension Transaction {
         }
     }
 
+}
+
+extension Transaction {
     /// Makes an object agree with the hub's, or with none. Where stamps are equal and values are not, the hub's value is
     /// taken and the local one listed; the rest merges, and what the hub lacks becomes pending.
     package func repair(_ key: ObjectKey, from hub: ObjectState) throws {

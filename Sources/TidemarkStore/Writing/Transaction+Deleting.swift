@@ -70,7 +70,7 @@ extension Transaction {
         expectedGone = []
     }
 
-    /// Before an id that does not show is created again: deletes what it hid, and nulls the links that read as null.
+    /// Before a deleted id is created again: deletes what it hid, and nulls the links that read as null.
     /// Links written in this transaction stay.
     func makeDeleteReal(of object: StoredObject) throws -> StoredObject {
         guard object.standing != .unborn, !object.relationships.isEmpty else { return object }

@@ -44,15 +44,19 @@ extension Transaction {
     @discardableResult
     func put(_ fields: [Field], on loaded: StoredObject) throws -> Outcome {
         isLocal = true
+        if loaded.standing == .hidden {
+            // Nobody deleted it, so it keeps its values, and only leaves the parent that hid it.
+            try put(fields, on: revived(loaded))
+            try didCreate(loaded)
+            return .inserted
+        }
         guard loaded.standing.isVisible else {
             var object = try makeDeleteReal(of: loaded)
             if object.state.existence != .unknown { object.state.erase() }
             let stamp = stamp(over: object.state)
             object.state.write(fields, at: stamp)
             object.state.mark(CellName.created, at: stamp)
-            // A hidden object was live all along, but nothing hides the new one yet.
-            if object.standing == .hidden { try chores.add(.settle, object.key) }
-            try store(object, provisionally: object.standing == .hidden ? .sheltered : nil)
+            try store(object)
             try didCreate(object)
             try didWrite(fields, to: object)
             return .inserted

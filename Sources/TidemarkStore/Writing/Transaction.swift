@@ -26,7 +26,6 @@ package final class Transaction: Snapshot {
     /// The clock, read once.
     let now: Instant
     let chores: Chores
-    lazy var links: LinkIndex = LinkIndex(for: self)
 
     private var failures: [ValidationFailure] = []
     private let authorName: String?
@@ -48,7 +47,7 @@ package final class Transaction: Snapshot {
 
     override func use(_ model: Model, number: Int) {
         super.use(model, number: number)
-        (links, hasInvisibleRows, knownToHaveLastingEntries) = (LinkIndex(for: self), [:], nil)
+        (hasInvisibleRows, knownToHaveLastingEntries) = ([:], nil)
     }
 
     /// The stamp for a local write to an object in this state.

@@ -296,7 +296,8 @@ package final class Exchange {
         pulled += news
         if through.position > cursor { steps += 1 }
         pullBudget.succeeded(usingBytes: reply.objects.count, bodyBytes: 0)
-        if case .pulling(nil) = phase { phase = .pulling(target: head) }
+        // A hub that is restored during the round may have a lower head than it first named.
+        if case .pulling(let target) = phase { phase = .pulling(target: min(target ?? head, head)) }
     }
 
     private func applyAcknowledgement(_ reply: HubReply, _ message: Message) throws {

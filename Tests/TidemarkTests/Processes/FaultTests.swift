@@ -100,20 +100,24 @@ import TidemarkSync
         let hub = try scratch.startHub()
         try scratch.run("model", "apply", Scratch.project + "/Config/expenses.model.json", "--store", "a.db")
         try scratch.run("import", Scratch.project + "/Config/expenses.json", "--entity", "Expense", "--store", "a.db")
+        try scratch.run("put", "Tag", "red", #"{"expenses":["e1"]}"#, "--store", "a.db")
         try scratch.run("verify", "--hub", hub.url, "--store", "a.db")
         let before = try scratch.run("export", "--store", "a.db").output
         try Store(path: scratch.path("a.db")).database.write {
             try $0.execute(
-                "UPDATE Expense SET title = 'zzz' WHERE id = 'e1'; DELETE FROM Expense WHERE id = 'e2'; UPDATE Expense SET quantity = 9 WHERE id = 'e3'"
+                """
+                UPDATE Expense SET title = 'zzz' WHERE id = 'e1'; DELETE FROM Expense WHERE id = 'e2';
+                UPDATE Expense SET quantity = 9 WHERE id = 'e3'; DELETE FROM tm_links
+                """
             )
         }
         #expect(
             try scratch.run("verify", "--store", "a.db", status: 1).lines.map { $0.prefix(12) } == [
-                "Expense 'e1'", "Expense 'e2'", "Expense 'e3'",
+                "Expense 'e1'", "Expense 'e2'", "Expense 'e3'", "Tag 'red': a",
             ])
         try scratch.run("verify", "--repair", "--store", "a.db")
         try scratch.run("verify", "--store", "a.db")
-        #expect(try scratch.run("export", "--store", "a.db").output == before && objects(in: "a.db") == 3)
+        #expect(try scratch.run("export", "--store", "a.db").output == before && objects(in: "a.db") == 4)
         #expect(
             try JSONValue(parsing: scratch.run("conflicts", "--json", "--store", "a.db").output).elements?.map {
                 $0["discarded"]

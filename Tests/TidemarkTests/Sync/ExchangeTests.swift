@@ -166,3 +166,32 @@ extension ExchangeTests {
         #expect(try compare().names == ["7", "8"] && compare().requests == 3)
     }
 }
+
+extension ExchangeTests {
+    @Test func aRoundEndsThoughTheHubIsRestoredBetweenTwoPages() throws {
+        let restoreHub = try fleet.backUpHub()
+        try a.load(#"[{"id":1},{"id":2}]"#)
+        try a.sync()
+        let fresh = try fleet.device(pageBytes: 1)
+        var requests = 0
+        try fresh.sync { message in
+            requests += 1
+            if requests == 2 { try restoreHub() }
+            return requests > 9 ? .failure(SyncFault(.passing, "it never ends")) : .success(try fleet.answer(message))
+        }
+        #expect(requests == 2)
+    }
+
+    @Test func aValueWrittenAgainAfterItsErasureIsListedWhenItLoses() throws {
+        try a.delete("e", "x")
+        try a.put("e", "x", ["p": 0])
+        try b.put("e", "x", ["q": 1])
+        try b.sync()
+        try a.sync {
+            .success($0.request.operation == .push ? HubResponse(status: 503, body: "") : try fleet.answer($0))
+        }
+        try b.put("e", "x", ["p": 5])
+        try fleet.level(b, a)
+        #expect(try a.conflicts().contains { $0.discarded == 0 && $0.property == "p" })
+    }
+}

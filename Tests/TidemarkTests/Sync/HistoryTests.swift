@@ -284,3 +284,51 @@ import TidemarkSync
         #expect(try a.container.compact(olderThanDays: 0) == 0 && a.container.status().conflicts == 0)
     }
 }
+
+extension HistoryTests {
+    @Test func puttingAHiddenObjectKeepsItsValues() throws {
+        try a.delete("P", "p")
+        try b.put("N", "n", ["p": "p", "x": 7])
+        try fleet.level(a, b)
+        #expect(try b.conflicts().map(\.explanation) == ["it is hidden because it belongs to P 'p', which is gone."])
+        try b.put("N", "n")
+        try fleet.level(b, a)
+        #expect(try a.get("N", "n") == ["p": .null, "x": 7] && entries() == [])
+    }
+
+    @Test(arguments: [true, false]) func aDeleteThatLosesToAnUnseenCreateIsListedInEitherOrder(_ deleterFirst: Bool)
+        throws
+    {
+        try a.put("N", "n")
+        try a.sync()
+        try a.delete("N", "n")
+        try b.put("N", "n")
+        try deleterFirst ? fleet.level(a, b) : fleet.level(b, a)
+        #expect(try entries() == ["overwritten n"])
+    }
+
+    @Test func erasingADeletedParentErasesWhatCascadedFromIt() throws {
+        try a.delete("G", "g")
+        #expect(
+            try a.container.newBackgroundContext().performAndWait { try $0.erase([ObjectID(entity: "G", id: "g")]) }
+                == 2)
+    }
+
+    @Test func aDuplicateThatMovesToAnotherValueListsItsNewTwin() throws {
+        try a.put("C", "1", ["name": "one"])
+        try b.put("C", "2", ["name": "one"])
+        try b.sync()
+        try a.put("C", "3", ["name": "two"])
+        try a.sync()
+        try b.put("C", "2", ["name": "two"])
+        try fleet.level(b, a)
+        #expect(try entries() == ["constraint 2", "constraint 2", "constraint 3", "constraint 3"])
+    }
+
+    @Test func aValueChangedInTheFileIsListedWhenAPullReplacesIt() throws {
+        try a.store.database.write { try $0.execute("UPDATE P SET x = -5") }
+        try b.put("P", "p", ["y": 1])
+        try fleet.level(b, a)
+        #expect(try a.conflicts().map(\.discarded) == [-5])
+    }
+}
