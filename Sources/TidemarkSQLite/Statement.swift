@@ -112,12 +112,17 @@ package struct SQLRow {
         return body(UnsafeRawBufferPointer(start: start, count: count))
     }
 
-    package func value(_ column: Int) -> SQLValue {
+    package func value(_ column: Int) -> SQLValue { value(column, copy: Bytes.init(copying:)) }
+
+    package func value(_ column: Int, in arena: inout ByteArena) -> SQLValue { value(column) { arena.copy($0) } }
+
+    @inline(__always)
+    private func value(_ column: Int, copy: (UnsafeRawBufferPointer) -> Bytes) -> SQLValue {
         switch sqlite3_column_type(handle, Int32(column)) {
         case SQLITE_INTEGER: .integer(integer(column))
         case SQLITE_FLOAT: .real(sqlite3_column_double(handle, Int32(column)))
-        case SQLITE_TEXT: .text(bytes(column))
-        case SQLITE_BLOB: .blob(bytes(column))
+        case SQLITE_TEXT: .text(withBuffer(column, copy))
+        case SQLITE_BLOB: .blob(withBuffer(column, copy))
         default: .null
         }
     }

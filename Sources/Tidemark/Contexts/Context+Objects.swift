@@ -92,6 +92,15 @@ extension Context {
         return object
     }
 
+    /// The instance for a row that no object of this context can stand for yet.
+    func firstObject(for row: Row) -> ManagedObject {
+        let object = instantiate(row.entity)
+        object.identity = ManagedObject.Identity(key: row.key, entity: row.entity, model: model)
+        (object.columns, object.extra, object.registry) = (row.columns, row.extra, registry)
+        registry.addUnindexed(object)
+        return object
+    }
+
     func instantiate(_ entity: Entity?) -> ManagedObject {
         let info = entity.flatMap { classes?.infos[$0.number] }
         let object = (info?.type ?? ManagedObject.self).init()

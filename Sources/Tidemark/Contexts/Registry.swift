@@ -17,7 +17,15 @@ final class Registry {
     private var recentTargets: [ManagedObject] = []
     private var nextRecent: Int = 0
 
-    var all: [ManagedObject] { objects.values.map { $0.takeUnretainedValue() } + aliases }
+    /// The objects of a context's first fetch, which are entered in the table only if something is looked up. Each knows
+    /// its place here.
+    private var unindexed: [Unmanaged<ManagedObject>?] = []
+
+    var isEmpty: Bool { objects.isEmpty && displaced.isEmpty && unindexed.isEmpty }
+
+    var all: [ManagedObject] {
+        (objects.values + unindexed.compactMap { $0 }).map { $0.takeUnretainedValue() } + aliases
+    }
     var aliases: [ManagedObject] { displaced.values.map { $0.takeUnretainedValue() } }
 
     func keepForAWhile(_ target: ManagedObject) {
@@ -29,11 +37,29 @@ final class Registry {
     }
 
     subscript(key: ObjectKey) -> ManagedObject? {
+        if !unindexed.isEmpty { index() }
         if let object = objects[key.quickHash]?.takeUnretainedValue(), object.identity?.key == key { return object }
         return displaced.isEmpty ? nil : aliases.first { $0.identity?.key == key }
     }
 
+    /// Adds an object whose key no other has.
+    func addUnindexed(_ object: ManagedObject) {
+        object.unindexedPlace = unindexed.count
+        unindexed.append(.passUnretained(object))
+    }
+
+    func removeUnindexed(at place: Int) { unindexed[place] = nil }
+
+    private func index() {
+        for case let entry? in exchange(&unindexed, with: []) {
+            let object = entry.takeUnretainedValue()
+            object.unindexedPlace = nil
+            add(object, as: object.key)
+        }
+    }
+
     func add(_ object: ManagedObject, as key: ObjectKey) {
+        if !unindexed.isEmpty { index() }
         guard let old = objects.updateValue(.passUnretained(object), forKey: key.quickHash)?.takeUnretainedValue(),
             old !== object
         else { return }
@@ -42,13 +68,14 @@ final class Registry {
 
     /// An object calls this as it goes, or leaves its context. Another may have taken its key since.
     func remove(_ identifier: ObjectIdentifier, as key: ObjectKey) {
+        if !unindexed.isEmpty { index() }
         if !displaced.isEmpty { displaced[identifier] = nil }
         guard let entry = objects.removeValue(forKey: key.quickHash) else { return }
         if Int(bitPattern: entry.toOpaque()) != Int(bitPattern: identifier) { objects[key.quickHash] = entry }
     }
 
     func removeAll() {
-        (objects, displaced, nextRecent) = ([:], [:], 0)
+        (objects, displaced, unindexed, nextRecent) = ([:], [:], [], 0)
         extendLifetime(exchange(&recentTargets, with: []))
     }
 }

@@ -109,6 +109,7 @@ final class ClassInfo: @unchecked Sendable {
     }
 
     /// The compiler hands over the same key path object each time.
+    @inline(__always)
     func knownDeclaration(at path: AnyKeyPath) -> Declaration? {
         let wanted = Unmanaged.passUnretained(path).toOpaque()
         for index in 0..<keyPathCount.load(ordering: .acquiring) where byKeyPath[index].path.toOpaque() == wanted {

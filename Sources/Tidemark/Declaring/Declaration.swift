@@ -88,8 +88,8 @@ final class AttributeDeclaration<Value>: Declaration {
             case .key: entity.key.append(name)
             case .unique: entity.unique.append([name])
             case .indexed: entity.indexes.append([name])
-            case .min(let value): spec.min = value
-            case .max(let value): spec.max = value
+            case .min(let value): spec.min = value()
+            case .max(let value): spec.max = value()
             case .minLength(let length): spec.minLength = length
             case .maxLength(let length): spec.maxLength = length
             case .pattern(let pattern): spec.pattern = pattern

@@ -2,8 +2,9 @@
 public struct AttributeOption: Sendable {
     enum Kind {
         case key, unique, indexed
-        case min(JSONValue)
-        case max(JSONValue)
+        /// Options are made anew with every object, so these are worked out only when the class is described.
+        case min(@Sendable () -> JSONValue)
+        case max(@Sendable () -> JSONValue)
         case minLength(Int)
         case maxLength(Int)
         case pattern(String)
@@ -23,9 +24,13 @@ public struct AttributeOption: Sendable {
     /// Its column gets an index.
     public static var indexed: AttributeOption { AttributeOption(kind: .indexed) }
     /// The least value, in the type's JSON.
-    public static func min(_ value: JSONValue) -> AttributeOption { AttributeOption(kind: .min(value)) }
+    public static func min(_ value: @autoclosure @escaping @Sendable () -> JSONValue) -> AttributeOption {
+        AttributeOption(kind: .min(value))
+    }
     /// The greatest value, in the type's JSON.
-    public static func max(_ value: JSONValue) -> AttributeOption { AttributeOption(kind: .max(value)) }
+    public static func max(_ value: @autoclosure @escaping @Sendable () -> JSONValue) -> AttributeOption {
+        AttributeOption(kind: .max(value))
+    }
     /// The fewest code points, or bytes of `Data`.
     public static func minLength(_ length: Int) -> AttributeOption { AttributeOption(kind: .minLength(length)) }
     /// The most code points, or bytes of `Data`.

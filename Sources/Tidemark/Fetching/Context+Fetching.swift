@@ -6,7 +6,10 @@ extension Context {
         let objects = try objects(matching: prepare(request))
         try prefetch(request.prefetching, of: objects)
         // The request has checked that this is its entity's class.
-        return objects.map { unsafeDowncast($0, to: Object.self) }
+        var typed: [Object] = []
+        typed.reserveCapacity(objects.count)
+        for object in objects { typed.append(unsafeDowncast(object, to: Object.self)) }
+        return typed
     }
 
     /// Every object of a class.
@@ -106,7 +109,10 @@ extension Context {
         // Where there may be observers, the rows come first, since making objects can run them and they may write.
         guard registry.isWatchful else {
             var objects: [ManagedObject] = []
-            try read(for: query) { try $0.scan(query) { objects.append(object(for: $0)) } }
+            let isFirst = registry.isEmpty && drafts.isEmpty
+            try read(for: query) {
+                try $0.scan(query) { objects.append(isFirst ? firstObject(for: $0) : object(for: $0)) }
+            }
             return objects
         }
         var rows: [Row] = []

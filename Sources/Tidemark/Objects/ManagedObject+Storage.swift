@@ -72,8 +72,12 @@ extension ManagedObject {
 
     // MARK: Reading
 
+    @inline(__always)
     func column(_ slot: Int) -> SQLValue {
-        if isPassive, freshness == .current, slot < columns.count { return columns[slot] }
+        isPassive && freshness == .current && slot < columns.count ? columns[slot] : columnOnceCurrent(slot)
+    }
+
+    private func columnOnceCurrent(_ slot: Int) -> SQLValue {
         if identity == nil { begin() }
         willRead(slot: slot)
         if freshness != .current { deferringErrors(load) }

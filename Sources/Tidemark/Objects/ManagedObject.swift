@@ -21,6 +21,7 @@ open class ManagedObject: Observable, Hashable {
     @exclusivity(unchecked) final var registry: Registry?
     /// Its entity and id. An object that was just made gets them at its first use.
     @exclusivity(unchecked) final var identity: Identity?
+    @exclusivity(unchecked) final var unindexedPlace: Int?
     var draftKey: DraftKey?
     @exclusivity(unchecked) final var classInfo: ClassInfo?
     /// By slot, with its edits. Empty in a fault.
@@ -60,10 +61,14 @@ open class ManagedObject: Observable, Hashable {
     deinit { leaveContext() }
 
     final func leaveContext() {
-        if let registry, registry.context != nil, let key = identity?.key {
-            registry.remove(ObjectIdentifier(self), as: key)
+        if let registry, registry.context != nil {
+            if let unindexedPlace {
+                registry.removeUnindexed(at: unindexedPlace)
+            } else if let key = identity?.key {
+                registry.remove(ObjectIdentifier(self), as: key)
+            }
         }
-        registry = nil
+        (registry, unindexedPlace) = (nil, nil)
     }
 
     /// What names this object.

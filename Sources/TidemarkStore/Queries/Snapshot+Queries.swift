@@ -9,8 +9,9 @@ extension Snapshot {
         let sql = try compiler.select(query, keysOnly: false)
         let layout = query.entity.map { self.layout(of: $0.family[0]) }
         let name = layout?.entity.shownName ?? query.entityName
+        var arena = ByteArena()
         try connection[sql].scan(compiler.values) { row in
-            try visit(Row(row, layout: layout, entityName: name))
+            try visit(Row(row, layout: layout, entityName: name, in: &arena))
             return true
         }
     }

@@ -17,11 +17,16 @@ package struct Row: Equatable {
 
     /// Reads the `rowColumns` of a layout, or the id and JSON of an undeclared entity.
     init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes) {
+        var arena = ByteArena()
+        self.init(row, layout: layout, entityName: entityName, in: &arena)
+    }
+
+    init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes, in arena: inout ByteArena) {
         var values = [SQLValue](repeating: .null, count: layout?.entity.properties.count ?? 0)
-        let id = row.bytes(0)
+        let id = row.value(0, in: &arena).text ?? row.bytes(0)
         if let layout {
             if let slot = layout.idSlot { values[slot] = .text(id) }
-            for (column, slot) in layout.typedSlots.enumerated() { values[slot] = row.value(column + 2) }
+            for (column, slot) in layout.typedSlots.enumerated() { values[slot] = row.value(column + 2, in: &arena) }
         }
         self.init(
             key: ObjectKey(entity: entityName, id: id), entity: layout?.entity, columns: values,
