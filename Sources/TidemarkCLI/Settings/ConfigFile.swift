@@ -27,8 +27,11 @@ struct ConfigFile {
             guard try stream.peek() != nil else { return }
             try stream.eachMember { name in
                 let origin = "\(try stream.place(of: stream.offset)): \(name.quoted)"
-                try add(
-                    name.string, JSONValue(canonical: stream.value()), origin: origin, folder: Path.folder(of: path))
+                let value = JSONValue(canonical: try stream.value())
+                guard stream.repairs.nonFiniteNumbers == 0 else {
+                    throw TidemarkError(.usage, "\(origin) cannot be NaN or Infinity. Write a number.")
+                }
+                try add(name.string, value, origin: origin, folder: Path.folder(of: path))
             }
             if try stream.peek() != nil { throw try stream.unexpected("the end of the file") }
         } catch let fault as JSONFault {

@@ -14,7 +14,17 @@ public final class Model: Sendable, Equatable {
 
     package convenience init(text: Bytes, name: String) throws(TidemarkError) {
         let fields: [Field]
-        do { fields = try text.jsonFields() } catch { throw error.error(in: text, named: name, code: .model) }
+        var scanner = JSONScanner(text)
+        do {
+            fields = try scanner.fields()
+            try scanner.end()
+        } catch {
+            throw error.error(in: text, named: name, code: .model)
+        }
+        // Read as null, it would switch a check off without a word.
+        guard scanner.repairs.nonFiniteNumbers == 0 else {
+            throw TidemarkError(.model, "\(name) holds NaN or Infinity. Write a number, or leave that setting out.")
+        }
         var file = ModelFile()
         let specs = file.read(fields)
         try self.init(specs, name: name, knownFaults: file.faults)

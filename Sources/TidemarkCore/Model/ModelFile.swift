@@ -33,7 +33,7 @@ package struct ModelFile {
         static func count(_ name: String, _ path: WritableKeyPath<Spec, Int?>) -> Setting {
             Setting(
                 name, path, unset: nil, "a whole number from 0",
-                read: { $0.integer.flatMap { $0 < 0 ? nil : .some($0) } },
+                read: { ExactDecimal($0.json)?.integer.flatMap { $0 < 0 ? nil : .some($0) } },
                 write: { JSONValue(orNull: $0) })
         }
 

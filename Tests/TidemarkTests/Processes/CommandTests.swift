@@ -62,6 +62,11 @@ import Tidemark
                 == "tidemark: bad.json: line 2: 'hubb' is no setting. Did you mean 'hub'?\n")
     }
 
+    @Test func aSettingThatIsNoNumberIsNotTakenForUnset() throws {
+        try scratch.write("nan.json", #"{"timeout": NaN}"#)
+        #expect(try scratch.run("status", "--config", "nan.json", status: 2).errors.contains("'timeout' cannot be NaN"))
+    }
+
     @Test func theExampleConfigsAreValid() throws {
         for name in ["config.json", "hub.json"] {
             try scratch.run("put", "e", "x", "{}", "--store", "a.db", "--config", "\(Scratch.project)/Config/\(name)")

@@ -118,3 +118,13 @@ import TidemarkImport
                 "line 2: Category '9', name"))
     }
 }
+
+extension ModelTests {
+    @Test func aLengthMayHaveAPointButMayNotBeNaN() throws {
+        func model(_ length: String) throws -> Model {
+            try Model(json: #"{"entities": {"E": {"attributes": {"s": {"type": "string", "minLength": \#(length)}}}}}"#)
+        }
+        #expect(try model("2.0") == model("2"))
+        #expect(failure { _ = try model("NaN") }.contains("NaN"))
+    }
+}

@@ -83,8 +83,11 @@ final class Keeper: ManagedObject {
         }
     }
 
-    @Test func aCascadeSurvivesACycleAndFiftyThousandLevels() throws {
-        let context = try writableContext(for: Node.self)
+    @Test nonisolated func aCascadeSurvivesACycleAndFiftyThousandLevels() async throws {
+        try await PersistentContainer(for: [Node.self], store: .inMemory).performBackgroundTask(Self.cascade)
+    }
+
+    nonisolated static func cascade(in context: Context) throws {
         let lines = (0..<50_000).map {
             "{\"id\":\"\(100_000 + $0)\",\"parent\":\"\(100_000 + ($0 + 49_999) % 50_000)\"}"
         }
