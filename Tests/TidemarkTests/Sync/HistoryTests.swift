@@ -9,19 +9,18 @@ import TidemarkSync
 /// Histories that each broke a simpler design.
 @Suite struct HistoryTests {
     /// Grandparents own parents, which cannot go while they have children, and own notes.
-    static let family = try! Model(
-        json: """
-            {"entities": {
-              "G": {"relationships": {"parents": {"to": "P", "many": true, "inverse": "g", "onDelete": "cascade"}}},
-              "P": {"attributes": {"x": "integer?", "y": {"type": "integer", "default": 0}},
-                    "relationships": {"g": {"to": "G", "optional": true}, "partner": {"to": "T", "inverse": "partner", "optional": true},
-                      "children": {"to": "C", "many": true, "inverse": "p", "onDelete": "deny"},
-                      "notes": {"to": "N", "many": true, "inverse": "p", "onDelete": "cascade"},
-                      "list": {"to": "N", "many": true, "ordered": true}}},
-              "C": {"attributes": {"name": "string?"}, "unique": [["name"]], "relationships": {"p": {"to": "P", "optional": true}}},
-              "N": {"attributes": {"x": "integer?"}, "relationships": {"p": {"to": "P", "optional": true}}},
-              "T": {"relationships": {"partner": {"to": "P", "optional": true}}}}}
-            """)
+    static let family = """
+        {"entities": {
+          "G": {"relationships": {"parents": {"to": "P", "many": true, "inverse": "g", "onDelete": "cascade"}}},
+          "P": {"attributes": {"x": "integer?", "y": {"type": "integer", "default": 0}},
+                "relationships": {"g": {"to": "G", "optional": true}, "partner": {"to": "T", "inverse": "partner", "optional": true},
+                  "children": {"to": "C", "many": true, "inverse": "p", "onDelete": "deny"},
+                  "notes": {"to": "N", "many": true, "inverse": "p", "onDelete": "cascade"},
+                  "list": {"to": "N", "many": true, "ordered": true}}},
+          "C": {"attributes": {"name": "string?"}, "unique": [["name"]], "relationships": {"p": {"to": "P", "optional": true}}},
+          "N": {"attributes": {"x": "integer?"}, "relationships": {"p": {"to": "P", "optional": true}}},
+          "T": {"relationships": {"partner": {"to": "P", "optional": true}}}}}
+        """
 
     let fleet: Fleet
     let a: Device
@@ -29,7 +28,7 @@ import TidemarkSync
 
     init() throws {
         fleet = try Fleet()
-        (a, b) = (try fleet.device(model: Self.family), try fleet.device(model: Self.family))
+        (a, b) = (try fleet.device(model: Model(json: Self.family)), try fleet.device(model: Model(json: Self.family)))
         try a.put("G", "g")
         try a.put("P", "p", ["g": "g", "x": 0])
         try fleet.level(a, b)
@@ -117,7 +116,7 @@ import TidemarkSync
     }
 
     @Test func aChildMovesItsOldParentGoesAndAnotherDeviceCompactsAfterOnePage() throws {
-        let slow = try fleet.device(model: Self.family, pageBytes: 1)
+        let slow = try fleet.device(model: Model(json: Self.family), pageBytes: 1)
         try a.put("P", "q")
         try a.put("N", "c", ["p": "p"])
         try fleet.level(a, slow)
