@@ -1,6 +1,7 @@
 import TestSupport
 import Testing
 import Tidemark
+import TidemarkOS
 import TidemarkProtocol
 import TidemarkSync
 
@@ -193,5 +194,27 @@ extension ExchangeTests {
         try b.put("e", "x", ["p": 5])
         try fleet.level(b, a)
         #expect(try a.conflicts().contains { $0.discarded == 0 && $0.property == "p" })
+    }
+}
+
+extension ExchangeTests {
+    @Test func aFrozenClockYearsBehindStillOrdersItsEditsAndIsReported() throws {
+        let store = try Store(path: nil, surroundings: Surroundings(now: { Instant(microseconds: 0) }, random: { 7 }))
+        let exchange = Exchange(store: store, address: HubAddress(url: "test", space: "default"))
+        var notices: [String] = []
+        exchange.onNotice = { notices.append($0) }
+        for value in ["9", "8", "7", nil] as [Bytes?] {
+            try exchange.begin()
+            while let message = try exchange.nextMessage() {
+                try exchange.receive(.success(fleet.answer(message)), for: message)
+            }
+            guard let value else { break }
+            _ = try store.write {
+                try $0.put(Edit(key: ObjectKey(entity: "e", id: "x"), fields: [Field(name: "p", value: value)]))
+            }
+        }
+        try a.sync()
+        #expect(try a.get("e", "x")?["p"] == 7 && a.conflicts() == [])
+        #expect(notices.count == 1 && notices[0].contains("days behind the hub's"))
     }
 }
