@@ -13,6 +13,7 @@ struct Ledger {
     private var writes: [Write: Stamp] = [:]
     /// Overwritten by someone who had seen it, listed and then settled, or thrown away by a restore.
     private var accounted: Set<Write> = []
+    private var ruleNulls: [Write: Stamp] = [:]
     private var seenByADeleter: Set<Write> = []
 
     static func writes(in states: States) -> Set<Write> {
@@ -30,6 +31,12 @@ struct Ledger {
             // An erasure accounts for what it drops, even if a restore later throws the floor away.
             if let floor = state.floor, floor != old.floor {
                 accounted.formUnion(writes.filter { $0.key.key == key && $0.value <= floor }.keys)
+            }
+            // An earlier null merges into a delete rule's null as an equal value, and that yields to a move unlisted.
+            for cell in state.cells
+            where cell.value.isNull && cell.stamp == old[cell.name]?.stamp && old[cell.name]?.value != .null {
+                let write = Write(key: key, cell: cell.name, value: .null)
+                ruleNulls[write] = max(ruleNulls[write] ?? .lowest, cell.stamp)
             }
             let deletes = state.existence != .live && state[CellName.deleted]?.stamp != old[CellName.deleted]?.stamp
             for cell in old.cells where state[cell.name]?.value != cell.value {
@@ -50,6 +57,7 @@ struct Ledger {
         writes.filter { write, stamp in
             guard !accounted.contains(write), !listed.contains(write), stamp > states[write.key]?.floor ?? .lowest
             else { return false }
+            guard stamp > ruleNulls[write] ?? .lowest else { return false }
             guard let state = states[write.key], state[write.cell]?.value == write.value else { return true }
             return state.existence == .deleted && !seenByADeleter.contains(write)
         }.keys.min { ($0.key, $0.cell, $0.value) < ($1.key, $1.cell, $1.value) }
