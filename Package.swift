@@ -16,11 +16,13 @@ let package = Package(
     products: [
         .library(name: "Tidemark", targets: ["Tidemark"]),
         .library(name: "TidemarkImport", targets: ["TidemarkImport"]),
+        .library(name: "TidemarkModeling", targets: ["TidemarkModeling"]),
         .library(name: "TidemarkSync", targets: ["TidemarkSync"]),
         .executable(name: "tidemark", targets: ["TidemarkCLI"]),
     ],
     targets: [
         system("CCurl", debian: "libcurl4-openssl-dev"),
+        system("CExpat", debian: "libexpat1-dev"),
         system("CLinux", debian: "libc6-dev"),
         system("CMicroHTTPD", debian: "libmicrohttpd-dev"),
         system("CSodium", debian: "libsodium-dev"),
@@ -34,12 +36,15 @@ let package = Package(
         module("TidemarkStore", uses: ["TidemarkSQLite"]),
         module("Tidemark", uses: ["TidemarkStore"]),
         module("TidemarkImport", uses: ["Tidemark", "CSodium"]),
+        module("TidemarkModeling", uses: ["TidemarkImport", "CExpat"]),
         module("TidemarkProtocol", uses: ["TidemarkCore", "CZstd", "CSodium"]),
         module("TidemarkSync", uses: ["Tidemark", "TidemarkProtocol", "CCurl"]),
         module("TidemarkService", uses: ["TidemarkOS", "CMicroHTTPD", "CSystemd"]),
         module("TidemarkHub", uses: ["TidemarkProtocol", "TidemarkSQLite", "TidemarkService"]),
         module("TidemarkDaemon", uses: ["TidemarkImport", "TidemarkSync", "TidemarkService"]),
-        .executableTarget(name: "TidemarkCLI", dependencies: ["TidemarkDaemon", "TidemarkHub"], swiftSettings: strict),
+        .executableTarget(
+            name: "TidemarkCLI", dependencies: ["TidemarkDaemon", "TidemarkHub", "TidemarkModeling"],
+            swiftSettings: strict),
 
         .executableTarget(
             name: "tidemark-bench", dependencies: ["Tidemark", "CSQLite"], path: "Tests/Benchmark",
@@ -49,7 +54,8 @@ let package = Package(
             path: "Tests/Simulator",
             swiftSettings: strict),
         .target(name: "TestSupport", dependencies: ["TidemarkOS"], path: "Tests/Support", swiftSettings: strict),
-        .testTarget(name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub", "TestSupport"]),
+        .testTarget(
+            name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub", "TidemarkModeling", "TestSupport"]),
     ]
 )
 

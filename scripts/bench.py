@@ -112,9 +112,52 @@ def import_and_sync(folder, source, model):
     report("  the store's size, against the shell's", size, "x")
 
 
+def write_orders(path, objects):
+    """Orders with three lines and, among a twentieth as many, a nested customer: about this many objects in all."""
+    chance = random.Random(objects)
+    with open(path, "w") as file:
+        for _ in range(objects * 20 // 81):
+            customer = chance.randrange(objects // 81)
+            print(json.dumps({
+                "ID": str(uuid.UUID(int=chance.getrandbits(128), version=4)), "placed_at": 1_700_000_000 + chance.randrange(10**8),
+                "customer": {"id": customer, "name": f"Customer {customer}"},
+                "lines": [{"what": chance.choice(VOCABULARY), "price": f"{chance.randrange(10_000) / 100:.2f}"} for _ in range(3)],
+            }), file=file)
+    return path
+
+
+def nesting_and_migrating(folder):
+    entities = {
+        "Customer": {"key": "id", "attributes": {"id": "integer", "name": "string"}},
+        "Line": {"attributes": {"what": "string", "price": "decimal"}, "relationships": {"order": {"to": "Order"}}},
+        "Order": {"key": "id", "attributes": {"id": "uuid", "placedAt": "date"}, "relationships": {
+            "customer": {"to": "Customer"}, "lines": {"to": "Line", "many": True, "inverse": "order", "onDelete": "cascade"}}}}
+    (folder / "first.json").write_text(json.dumps({"entities": entities}))
+    entities["Line"]["attributes"] = {"item": {"type": "string", "originalName": "what"}, "price": "double", "note": "string?"}
+    (folder / "second.json").write_text(json.dumps({"entities": entities}))
+    figures = {}
+    for objects, runs in (200_000, RUNS), (2_000_000, 1):
+        source, results = write_orders(folder / "orders.jsonl", objects), []
+        for _ in range(runs):
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                store = ("--store", Path(scratch, "a.db"))
+                tidemark("model", "apply", folder / "first.json", *store)
+                results.append(tidemark("import", source, *store)[:2] + tidemark("model", "apply", folder / "second.json", *store)[:2])
+        figures[objects] = list(map(statistics.median, zip(*results)))
+    small, large = figures.values()
+    for index, name in (0, "A nested import"), (2, "A migration"):
+        print(name)
+        report("  200,000 objects", small[index], "s")
+        report("  2,000,000, against that", large[index] / small[index], "x", limit=12)
+        report("  peak memory at 2,000,000", large[index + 1], "MiB", limit=192)
+
+
 with tempfile.TemporaryDirectory(prefix="tidemark-bench") as name:
     folder = Path(name)
     ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": name}
+    if sys.argv[2:] == ["nested"]:
+        sys.exit(nesting_and_migrating(folder))
+    nesting_and_migrating(folder)
     model = folder / "model.json"
     model.write_text(library("model")[1])
     (folder / "Category.json").write_text(json.dumps([{"id": key, "name": key} for key in CATEGORIES]))

@@ -5,6 +5,8 @@ package enum Limits {
     package static let objectBytes: Int = 48 << 20
     package static let nestingLevels: Int = 128
     package static let entityNameBytes: Int = 255
+    /// Each is a column, of which SQLite allows a table 2,000.
+    package static let declaredProperties: Int = 1000
     /// With the entity's name, an id must fit one index entry of any hub's database.
     package static let idBytes: Int = 2048
 }

@@ -25,7 +25,13 @@ struct SocketRoutes: Sendable {
         }
         if path == ["v1", "import"] {
             try require("POST")
-            return try importing(QueryParameters(request, known: ["entity", "key", "hash-id"]))
+            return try importing(
+                QueryParameters(
+                    request,
+                    known: [
+                        "entity", "at", "keyed", "key", "hash-id", "seed", "prune", "force", "unknown", "skip-invalid",
+                        "dry-run",
+                    ]))
         }
         if path.count == 4, path.starts(with: ["v1", "objects"]) {
             try require("GET")
@@ -48,17 +54,14 @@ struct SocketRoutes: Sendable {
     }
 
     private func importing(_ parameters: QueryParameters) throws -> HTTPRoute {
-        let options = ImportOptions(
-            entity: parameters["entity"],
-            key: parameters["key"]?.split(separator: ",", omittingEmptySubsequences: false).map(String.init) ?? [],
-            hashesIDs: try parameters.flag("hash-id"))
+        let options = try ImportOptions(value: { parameters[$0] }, isSet: parameters.flag)
         let context = container.newBackgroundContext()
         let spoolFolder = context.performAndWait { $0.spoolFolder }
         return HTTPRoute(on: writers, bodyLimit: Self.importBytes, spoolFolder: spoolFolder) { body, responder in
             let source =
                 switch body {
                 case .memory(let bytes): ByteSource(bytes: bytes, name: "the request")
-                case .spooled(let file): ByteSource(spooled: file, name: "the request")
+                case .spooled(let file): try ByteSource(file: file, name: "the request", spoolFolder: spoolFolder)
                 }
             responder.send(.json(try context.performAndWait { try $0.importJSON([source], options: options) }.json))
         }

@@ -39,17 +39,15 @@ extension Context {
         return try importJSON([ByteSource(bytes: Bytes(lines), name: "the payloads")], options: options.naming(type))
     }
 
-    package func importJSON(_ sources: [ByteSource], options: ImportOptions) throws -> ImportReport {
+    /// `alongside` writes what must commit with the import.
+    package func importJSON(
+        _ sources: [ByteSource], options: ImportOptions, alongside: (Transaction) throws -> Void = { _ in }
+    ) throws -> ImportReport {
         guard parent == nil else {
             throw TidemarkError(.usage, "An import commits by itself, so it cannot run on a child context.")
         }
-        guard !options.key.contains("") else {
-            throw TidemarkError(.usage, "A key field's name is empty. Write the key like 'email' or 'shop,number'.")
-        }
-        return try write(author: "import") { transaction in
-            try Importer(sources: sources, options: options, surroundings: store.surroundings).run(
-                in: transaction, of: self)
-        }
+        try options.check()
+        return try Importer(sources: sources, options: options, context: self).run(alongside: alongside)
     }
 }
 

@@ -1,15 +1,43 @@
 import Tidemark
 
-/// How to read an import's input.
+/// How to read an import's input, and what to do with it.
 public struct ImportOptions: Sendable {
+    /// What to do with a field that the model lacks.
+    public enum UnknownFields: String, CaseIterable, Sendable {
+        /// Store it as it came.
+        case keep
+        /// Leave it out, and leave out the records of entities that the model lacks too.
+        case ignore
+        /// Refuse its record.
+        case reject
+    }
+
     /// The entity of the records. Without it, that is the file's name, or the name of the array that holds them.
     public var entity: String?
     /// The fields whose values are a record's id. Without them, that is `id`, else `id` or `_id` in any case.
     public var key: [String]
     /// Whether a record without an id is named by its content, so that importing it again makes no duplicate.
     public var hashesIDs: Bool
+    /// A JSON pointer, such as `/data/items`, to where the records are.
+    public var pointer: String?
+    /// Whether the records are the members of an object, each named by its id.
+    public var isKeyed: Bool = false
+    /// Whether to write only what is absent, in a way that loses to every real write and delete on any device.
+    public var isSeed: Bool = false
+    /// Whether to delete the objects of the top-level entities that the input lacks.
+    public var prunes: Bool = false
+    /// Whether pruning may delete more than half of an entity.
+    public var forcesPruning: Bool = false
+    /// What to do with a field that the model lacks. Without a model, no field is unknown.
+    public var unknownFields: UnknownFields = .keep
+    /// Whether to leave invalid records out and import the rest.
+    public var skipsInvalid: Bool = false
+    /// Whether to check and count everything, and write nothing.
+    public var isDryRun: Bool = false
     /// Called now and then, on the importing thread, with the share of the input that has been read.
     public var progress: (@Sendable (Double) -> Void)?
+    /// Called once the import has succeeded, with the place and cause of each record that was left out.
+    public var onRejection: (@Sendable (String) -> Void)?
 
     /// Options with these settings.
     public init(entity: String? = nil, key: [String] = [], hashesIDs: Bool = false) {
@@ -17,28 +45,31 @@ public struct ImportOptions: Sendable {
         self.key = key
         self.hashesIDs = hashesIDs
     }
-}
 
-/// What an import did, in objects.
-public struct ImportReport: Equatable, Sendable {
-    /// Objects that are new.
-    public internal(set) var inserted: Int = 0
-    /// Objects of which a property changed.
-    public internal(set) var updated: Int = 0
-    /// Objects that were as the input says already.
-    public internal(set) var unchanged: Int = 0
-    /// Objects that were deleted.
-    public internal(set) var deleted: Int = 0
-    /// Records that were left out.
-    public internal(set) var rejected: Int = 0
-    /// What a person should know about how the input was read.
-    public internal(set) var notices: [String] = []
+    /// The options that the command's flags, or a request's parameters of the same names, ask for.
+    package init(value: (String) -> String?, isSet: (String) throws -> Bool) throws {
+        self.init(
+            entity: value("entity"),
+            key: value("key")?.split(separator: ",", omittingEmptySubsequences: false).map(String.init) ?? [],
+            hashesIDs: try isSet("hash-id"))
+        (pointer, isKeyed, isSeed) = (value("at"), try isSet("keyed"), try isSet("seed"))
+        (prunes, forcesPruning) = (try isSet("prune"), try isSet("force"))
+        (skipsInvalid, isDryRun) = (try isSet("skip-invalid"), try isSet("dry-run"))
+        guard let unknown = UnknownFields(rawValue: value("unknown") ?? "keep") else {
+            throw TidemarkError(
+                .usage, "--unknown takes keep, ignore or reject, not \((value("unknown") ?? "").quoted).")
+        }
+        unknownFields = unknown
+        try check()
+    }
 
-    package var json: JSONValue {
-        [
-            "inserted": JSONValue(inserted), "updated": JSONValue(updated), "unchanged": JSONValue(unchanged),
-            "deleted": JSONValue(deleted), "rejected": JSONValue(rejected),
-            "notices": JSONValue(notices.map { JSONValue($0) }),
+    package func check() throws(TidemarkError) {
+        let mistakes = [
+            (key.contains(""), "A key field's name is empty. Write the key like 'email' or 'shop,number'."),
+            (isKeyed && !key.isEmpty, "--keyed takes each id from a member's name, so leave out --key."),
+            (isSeed && prunes, "A seed never deletes. Leave out --seed or --prune."),
+            (forcesPruning && !prunes, "--force only lifts the guard of --prune. Pass both, or neither."),
         ]
+        if let mistake = mistakes.first(where: \.0) { throw TidemarkError(.usage, mistake.1) }
     }
 }

@@ -3,131 +3,177 @@ import TidemarkOS
 
 /// Takes the records of some sources into one transaction. A large input is read, checked and encoded on a second
 /// thread while this one writes.
-struct Importer: Sendable {
+final class Importer {
     private static let leastBytesForTwoThreads: Int = 256 << 10
+    /// Leaving out one record can break another, so skipping may take several attempts.
+    private static let mostAttempts: Int = 10
 
-    let sources: [ByteSource]
-    let options: ImportOptions
-    let surroundings: Surroundings
-    private let errors: ImportErrors = ImportErrors()
-    private let notices: Locked<[String]> = Locked([])
-
-    init(sources: [ByteSource], options: ImportOptions, surroundings: Surroundings) {
-        (self.sources, self.options, self.surroundings) = (sources, options, surroundings)
+    private struct DryRun: Error {
+        let report: ImportReport
     }
 
-    func run(in transaction: Transaction, of context: Context) throws -> ImportReport {
-        let (writer, preparer, model) = (BulkWriter(transaction), try transaction.preparer(), transaction.model)
+    private struct Retry: Error {}
+
+    private let sources: [ByteSource]
+    private let options: ImportOptions
+    private let context: Context
+    private let salt: Bytes
+    private var excluded: [InputPlace: [String]] = [:]
+
+    init(sources: [ByteSource], options: ImportOptions, context: Context) {
+        (self.sources, self.options, self.context, salt) = (
+            sources, options, context, context.store.surroundings.newUUID()
+        )
+    }
+
+    /// `alongside` writes what must commit with the import.
+    func run(alongside: (Transaction) throws -> Void) throws -> ImportReport {
+        var attempts = 0
+        while true {
+            attempts += 1
+            let rejections = Rejections(of: sources, skipping: options.skipsInvalid, spoolFolder: context.spoolFolder)
+            var report: ImportReport
+            do {
+                report = try context.write(author: "import") { transaction in
+                    let report = try attempt(
+                        in: transaction, noting: rejections,
+                        mayRetry: options.skipsInvalid && attempts < Self.mostAttempts)
+                    if options.isDryRun { throw DryRun(report: report) }
+                    try alongside(transaction)
+                    return report
+                }
+            } catch let dryRun as DryRun {
+                report = dryRun.report
+            } catch is Retry {
+                continue
+            }
+            report.rejected = rejections.count
+            try rejections.scanSkipped { line in
+                if report.rejections.count < 100 { report.rejections.append(line) }
+                options.onRejection?(line)
+                return options.onRejection != nil || report.rejections.count < 100
+            }
+            return report
+        }
+    }
+
+    private func attempt(in transaction: Transaction, noting rejections: Rejections, mayRetry: Bool) throws
+        -> ImportReport
+    {
+        transaction.isSeeding = options.isSeed
+        if options.skipsInvalid { transaction.mostFailures = 50_000 }
+        let (writer, countsBefore) = (BulkWriter(transaction), try options.prunes ? transaction.counts() : [])
+        let reader = BatchReader(
+            sources: sources, options: options, model: transaction.model, preparer: try transaction.preparer(),
+            salt: salt, excluded: excluded)
+        let findings = try write(all: reader, to: writer, noting: rejections)
+        try rejections.throwIfFatal()
+        var report = ImportReport(try writer.finish(), notices: findings.notices)
+        do {
+            if options.prunes {
+                try prune(
+                    findings, with: writer, counts: countsBefore.map { ($0.original, $0.name, $0.count) },
+                    report: &report)
+            }
+            try context.runOwnChecks(in: transaction)
+            try transaction.settle()
+        } catch let error as TidemarkError where error.code == .validation {
+            let blame = try Blame(for: error, reader: reader)
+            guard mayRetry, !blame.culprits.isEmpty else { throw try blame.error() }
+            excluded.merge(blame.culprits, uniquingKeysWith: +)
+            throw Retry()
+        }
+        if transaction.danglingLinks > 0 {
+            report.notices.append(
+                "\(transaction.danglingLinks.counting("link")) led to an object that is not there, and read as null.")
+        }
+        return report
+    }
+
+    private func write(all reader: BatchReader, to writer: BulkWriter, noting rejections: Rejections) throws
+        -> BatchReader.Findings
+    {
         let total = sources.reduce(0) { $0 + $1.size }
         func write(_ batch: Batch) throws {
             for index in batch.order {
                 let item = batch.items[index]
-                guard !item.missing.isEmpty, let entity = item.prepared.edit.entity,
-                    try writer.wouldCreate(item.prepared.edit.key)
-                else {
+                if item.missing.isEmpty {
                     try writer.add(item.prepared)
-                    continue
+                } else {
+                    try complete(item, reader.preparer, writer, rejections)
                 }
-                var edit = item.prepared.edit
-                let lacking = item.missing.compactMap { attribute -> ValidationFailure? in
-                    guard let value = context.initialValue(of: attribute, in: entity) else {
-                        return attribute.failure(of: .null, in: edit.objectID)
-                    }
-                    edit.set(attribute, to: value)
-                    return nil
-                }
-                try edit.complete()
-                try lacking.isEmpty
-                    ? writer.add(preparer.prepare(edit, checked: []))
-                    : errors.add(lacking.map(\.description), at: item.place)
             }
+            try batch.spared.forEach(writer.spare)
             if let place = batch.items.last?.place {
                 options.progress?(
                     Double(sources[..<place.source].reduce(place.offset) { $0 + $1.size }) / Double(max(total, 1)))
             }
         }
         do {
-            // Naming a record by its content asks what has been written, so there the two cannot overlap.
             if options.hashesIDs || total < Self.leastBytesForTwoThreads {
-                try read(model, preparer, batchSize: options.hashesIDs ? 1 : .max, hasSeen: writer.hasSeen, emit: write)
-            } else {
-                try pipeline(
-                    produce: { try read(model, preparer, batchSize: .max, hasSeen: { _ in false }, emit: $0) },
-                    consume: write)
+                return try reader.read(noting: rejections, hasSeen: writer.hasSeen, emit: write)
             }
-        } catch is ImportErrors.TooMany {}
-        try errors.throwIfAny(in: sources)
-        let tally = try writer.finish()
-        do {
-            try context.runOwnChecks(in: transaction)
-            try transaction.settle()
-        } catch let error as TidemarkError where error.code == .validation {
-            throw try locating(error, model: model, preparer: preparer)
+            let findings = Locked(BatchReader.Findings())
+            try pipeline(
+                produce: { emit in
+                    let found = try reader.read(noting: rejections, hasSeen: { _ in false }, emit: emit)
+                    findings.with { $0 = found }
+                }, consume: write)
+            return findings.current
+        } catch is Rejections.Stop {
+            return BatchReader.Findings()
         }
-        return report(of: tally, danglingLinks: transaction.danglingLinks)
     }
 
-    private func read(
-        _ model: Model?, _ preparer: EditPreparer, batchSize: Int, hasSeen: @escaping (ObjectKey) throws -> Bool,
-        emit: (Batch) throws -> Void
+    /// Writes an edit that lacks required attributes. A class may have initial values for them, and where records nest,
+    /// a later one may still bring them, so there the store judges at the end.
+    private func complete(_ item: Batch.Item, _ preparer: EditPreparer, _ writer: BulkWriter, _ rejections: Rejections)
+        throws
+    {
+        var edit = item.prepared.edit
+        guard let entity = edit.entity, try writer.wouldCreate(edit.key) else { return try writer.add(item.prepared) }
+        let lacking = item.missing.compactMap { attribute -> ValidationFailure? in
+            guard let value = context.initialValue(of: attribute, in: entity) else {
+                return attribute.failure(of: .null, in: edit.objectID)
+            }
+            edit.set(attribute, to: value)
+            return nil
+        }
+        guard lacking.isEmpty || !item.isAlone else {
+            return try rejections.add(lacking.map(\.description), at: item.place)
+        }
+        try edit.complete()
+        try writer.add(preparer.prepare(edit, checked: []))
+    }
+
+    private func prune(
+        _ findings: BatchReader.Findings, with writer: BulkWriter, counts: [(original: Bytes, name: Bytes, count: Int)],
+        report: inout ImportReport
     ) throws {
-        let mapper = RecordMapper(
-            model: model, identity: Identity(options: options, surroundings: surroundings, hasSeen: hasSeen),
-            preparer: preparer)
-        var batch = Batch()
-        for (number, source) in sources.enumerated() {
-            let stream = try JSONStream(source)
-            let reader = RecordReader(stream, options: options) {
-                try errors.add([$0.message], at: InputPlace(source: number, offset: $0.offset))
-            }
-            let shape = try reader.read { record in
-                let place = InputPlace(source: number, offset: record.offset)
-                do {
-                    let (edit, missing) = try mapper.edit(of: record)
-                    batch.add(
-                        Batch.Item(prepared: edit, missing: missing, place: place),
-                        bytes: stream.offset - record.offset)
-                } catch let error as TidemarkError where error.code == .invalidData || error.code == .validation {
-                    try errors.add(
-                        error.failures.isEmpty ? [error.message] : error.failures.map(\.description), at: place)
-                }
-                if batch.isFull || batch.items.count >= batchSize { try emit(batch.takeSorted()) }
-            }
-            notices.with { $0 += shape + stream.repairNotices }
+        if let place = findings.unidentified {
+            let line = try JSONStream(sources[place.source]).place(of: place.offset)
+            return report.notices.append(
+                "Nothing was pruned: the skipped record at \(line) has no readable id, so its object could not be spared."
+            )
         }
-        try emit(batch.takeSorted())
-        notices.with { $0 += mapper.notices }
+        let listed = counts.filter { findings.entities.contains($0.original) }
+        for (original, name, count) in listed where !options.forcesPruning {
+            guard case let lacking = try writer.countLacking(of: original), 2 * lacking > count else { continue }
+            throw TidemarkError(
+                .invalidData,
+                "--prune would delete \(lacking.grouped) of the \(count.counting("object")) of \(name.quoted), which is more than half. "
+                    + "Check that the input is whole, or pass --force. Nothing was imported.")
+        }
+        report.deleted = try writer.prune(listed.map(\.original))
     }
+}
 
-    /// Some rules show as broken only once everything is written. A second reading finds the lines of those objects.
-    private func locating(_ error: TidemarkError, model: Model?, preparer: EditPreparer) throws -> TidemarkError {
-        var places = Dictionary(error.failures.prefix(ImportErrors.most).map { ($0.object, InputPlace?.none) }) { $1 }
-        try read(model, preparer, batchSize: .max, hasSeen: { _ in false }) { batch in
-            for item in batch.items where places.keys.contains(item.prepared.edit.objectID) {
-                places[item.prepared.edit.objectID] = item.place
-            }
-        }
-        let lines = try error.failures.prefix(ImportErrors.most).map { failure in
-            try (places[failure.object]?.map { try JSONStream(sources[$0.source]).place(of: $0.offset) + ": " } ?? "")
-                + failure.description
-        }
-        return error.rewritten((lines + ["Nothing was imported."]).joined(separator: "\n"))
-    }
-
-    private func report(of tally: BulkWriter.Tally, danglingLinks: Int) -> ImportReport {
-        var report = ImportReport()
-        (report.inserted, report.updated, report.unchanged, report.notices) = (
-            tally.inserted, tally.updated, tally.unchanged, notices.current
-        )
-        if let object = tally.differingObject {
-            report.notices.append(
-                "\(tally.differingRepeats.counting("record")) repeated a key with other values, such as \(object). "
-                    + "The later values won; if they are different objects, choose another key.")
-        }
-        if danglingLinks > 0 {
-            report.notices.append(
-                "\(danglingLinks.counting("link")) led to an object that is not there, and read as null.")
-        }
-        return report
+extension ImportReport {
+    fileprivate init(_ tally: BulkWriter.Tally, notices: [String]) {
+        (inserted, updated, unchanged, self.notices) = (tally.inserted, tally.updated, tally.unchanged, notices)
+        guard let object = tally.differingObject else { return }
+        self.notices.append(
+            "\(tally.differingRepeats.counting("record")) repeated a key with other values, such as \(object). "
+                + "The later values won; if they are different objects, choose another key.")
     }
 }

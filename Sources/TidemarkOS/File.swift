@@ -51,6 +51,9 @@ package final class File: Sendable {
         return file
     }
 
+    /// Moves back to the start, which cannot fail for a regular file.
+    package func rewind() { lseek(descriptor, 0, SEEK_SET) }
+
     package var isTerminal: Bool { isatty(descriptor) == 1 }
 
     /// The size of a regular file; nil for a pipe, a terminal and the like.

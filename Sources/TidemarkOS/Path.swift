@@ -1,6 +1,25 @@
 import Glibc
 
 package enum Path {
+    /// Not /tmp, which is often memory.
+    package static var temporaryFolder: String { environmentValue("TMPDIR") ?? "/var/tmp" }
+
+    package static func isFolder(_ path: String) -> Bool {
+        status(of: path).map { $0.st_mode & S_IFMT == S_IFDIR } ?? false
+    }
+
+    /// The names in a folder, sorted. Those that are not UTF-8 come with U+FFFD, and so cannot be opened.
+    package static func names(in folder: String) throws(SystemError) -> [String] {
+        guard let listing = opendir(folder) else { throw SystemError() }
+        defer { closedir(listing) }
+        var names: [String] = []
+        while let entry = readdir(listing) {
+            // An entry may be shorter than its type, so the name is read in place.
+            let offset = MemoryLayout<dirent>.offset(of: \.d_name) ?? 0
+            names.append(String(cString: (UnsafeRawPointer(entry) + offset).assumingMemoryBound(to: CChar.self)))
+        }
+        return names.filter { $0 != "." && $0 != ".." }.sorted()
+    }
     package static func folder(of path: String) -> String {
         guard let slash = path.utf8.lastIndex(of: UInt8(ascii: "/")) else { return "." }
         return slash == path.startIndex ? "/" : String(path[..<slash])

@@ -8,12 +8,14 @@ extension History {
     private static let ids = ["a", "b", "c"]
 
     func act(on replica: Replica, editing chosen: ObjectID? = nil) throws {
-        guard let model else { return }
-        let entity = chosen.flatMap { model.entity(named: $0.shown.entity) } ?? random.pick(model.entities)
-        let id = chosen ?? ObjectID(entity: entity.name, id: random.pick(Self.ids))
+        // A device without a model writes the same attributes, and no links.
+        let own = try replica.container.model
+        guard let model = own ?? model else { return }
+        let entity = chosen.flatMap { model.entity(originallyNamed: $0.shown.entity) } ?? random.pick(model.entities)
+        let id = ObjectID(entity: entity.name, id: chosen?.id ?? random.pick(Self.ids))
         let before = try replica.states()
         let visible = try replica.store.read { try $0.row(id.shown) }
-        let values = values(for: entity, isNew: visible == nil, among: before)
+        let values = values(for: entity, isNew: visible == nil, among: own == nil ? nil : before)
         let context = replica.container.newBackgroundContext()
         do {
             switch chosen != nil ? 0 : random.below(100) {
@@ -32,14 +34,19 @@ extension History {
                     try context.save()
                 }
                 let gone = try visible.map { row in
-                    try replica.store.read { try $0.load(row.key)?.standing.isVisible != true }
+                    try replica.store.read {
+                        try $0.load($0.key(of: ObjectID(shown: row.key)))?.standing.isVisible != true
+                    }
                 }
                 try require(gone != false, "\(id) shows after its delete")
             case ..<90:
                 let other = random.pick(model.entities)
                 let records: [(Entity, String, JSONValue)] = [
                     (entity, id.id, values),
-                    (other, random.pick(Self.ids), self.values(for: other, isNew: true, among: before)),
+                    (
+                        other, random.pick(Self.ids),
+                        self.values(for: other, isNew: true, among: own == nil ? nil : before)
+                    ),
                 ]
                 let lines = records.map {
                     JSONValue(members: [("entity", JSONValue($0.name)), ("id", JSONValue($1)), ("values", $2)])
@@ -75,26 +82,29 @@ extension History {
     private func requireShown(_ values: JSONValue, of id: ObjectID, wasNew: Bool, on replica: Replica) throws {
         let shown = try replica.store.read { try $0.values(of: id) }.map(JSONValue.init(canonical:))
         // Emptying a held object's list may edit only its members, and so let it go.
-        let editsIt = wasNew || values["x"] != nil || values["y"] != nil
+        let names = ["x", "oldX", "y"].filter { values[$0] != nil }
+        let editsIt = wasNew || !names.isEmpty
         try require(shown != nil || !editsIt, "\(id) does not show after its put")
-        for name in ["x", "y"] where values[name] != nil {
+        for name in names {
             try require(shown?[name] == values[name], "\(id).\(name) is not what was put")
         }
     }
 
     /// Each value of x and y is written once in a history, so that the ledger can follow it.
-    private func values(for entity: Entity, isNew: Bool, among states: Ledger.States) -> JSONValue {
+    private func values(for entity: Entity, isNew: Bool, among states: Ledger.States?) -> JSONValue {
         var members: [(String, JSONValue)] = []
-        for property in entity.properties
+        for property in entity.properties.filter({ states != nil || $0.type != nil })
         where random.chance(property.type != nil ? 45 : 35) || isNew && !property.isOptional {
             let existing = Self.ids.filter { id in
                 property.target.family.contains {
-                    states[ObjectKey(entity: $0.originalName, id: Bytes(id))]?.existence == .live
+                    states?[ObjectKey(entity: $0.originalName, id: Bytes(id))]?.existence == .live
                 } || random.chance(15)
             }
             lastValue += 1
             let value: JSONValue =
-                if property.type != nil {
+                if property.type == .string {
+                    JSONValue(String(lastValue))
+                } else if property.type != nil {
                     JSONValue(property.name == "u" ? random.below(6) : lastValue)
                 } else if property.isMany {
                     JSONValue(existing.filter { _ in random.chance(50) }.shuffled(using: &random).map { JSONValue($0) })

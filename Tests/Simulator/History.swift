@@ -39,7 +39,8 @@ final class History {
         self.model = model
         log.append(model.json)
         storage = try SQLiteStorage(path: folder + "/hub.db")
-        for _ in 0..<2 + random.below(2) { _ = try addReplica().store.write { try $0.adopt(model) } }
+        let versions = try random.chance(35) ? [model, model.earlierVersion(&random), nil] : [model]
+        for _ in 0..<2 + random.below(2) { try random.pick(versions).map(addReplica().migrate) }
         // Each history has its own weather, so that calm and stormy ones are both tried.
         let (faultPercent, disasterPercent, syncPercent) = (
             random.pick([0, 10, 30]), random.pick([0, 0, 3, 8]), random.pick([15, 35, 60])
@@ -48,6 +49,9 @@ final class History {
             let replica = random.pick(replicas)
             if random.chance(disasterPercent) {
                 try strike(replica)
+            } else if versions.count > 1, random.chance(4), let version = random.pick(versions) {
+                note("migration", "\(replica.name) \(version == model ? "to the model" : version.json)")
+                try replica.migrate(to: version)
             } else if !random.chance(syncPercent) {
                 try act(on: replica)
             } else {
@@ -57,10 +61,11 @@ final class History {
                     guard try step(replica, faultPercent: faultPercent) else { break }
                 }
             }
-            if random.chance(25) { try replica.checkGraph(model) }
+            if random.chance(25) { try replica.checkGraph() }
         }
         try heal()
-        try judge(model)
+        for replica in replicas { try replica.migrate(to: model) }
+        try judge()
     }
 
     func addReplica(copying original: Replica? = nil) throws -> Replica {
@@ -80,10 +85,10 @@ final class History {
         }
     }
 
-    private func judge(_ model: Model) throws {
+    private func judge() throws {
         var outcomes: [(export: Data, lasting: [String])] = []
         for replica in replicas {
-            try replica.checkGraph(model)
+            try replica.checkGraph()
             try require(replica.store.status().pending == 0, "\(replica.name) still has pending writes")
             try replica.store.read { snapshot in
                 try snapshot.objectsWithWrongColumns {

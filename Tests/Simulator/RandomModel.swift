@@ -36,4 +36,25 @@ extension Model {
         }
         return try Model(entities, name: "the random model")
     }
+
+    /// A model that this one may have come from: with other names, types and rules, and without some relationships.
+    func earlierVersion(_ random: inout SeededRandom) throws -> Model {
+        let missing = (0..<5).filter { _ in random.chance(30) }.map { "r\($0)" }
+        func renamed(_ name: String) -> String { name == "E1" ? "Old1" : name }
+        let entities = specs.map { current in
+            var entity = current
+            (entity.name, entity.originalName, entity.unique) = (renamed(current.name), current.name, [])
+            entity.properties = current.properties.filter { !missing.contains(where: $0.name.hasPrefix) }.map {
+                current in
+                var property = current
+                property.target = current.target.map(renamed)
+                if current.name == "x" { (property.name, property.originalName) = ("oldX", "x") }
+                if current.name == "y" { (property.type, property.defaultValue) = (.string, nil) }
+                if current.type == nil, random.chance(30) { property.onDelete = random.pick(DeleteRule.allCases) }
+                return property
+            }
+            return entity
+        }
+        return try Model(entities, name: "the earlier model")
+    }
 }

@@ -20,7 +20,7 @@ struct Reference {
     init(_ all: [ObjectKey: ObjectState], model: Model) {
         (self.model, states) = (model, all.filter { $0.value.existence != .unknown })
         for (key, state) in states {
-            for link in model.entity(named: key.entity).map(state.links) ?? [] {
+            for link in model.entity(originallyNamed: key.entity).map(state.links) ?? [] {
                 guard let target = resolve(link) else { continue }
                 let stamp = state.cell(holding: link)?.stamp ?? .lowest
                 edges.append(Edge(from: key, side: link.relationship, to: target, holder: key, stamp: stamp))

@@ -59,6 +59,14 @@ final class Replica {
         (isInRound, flight) = (false, nil)
     }
 
+    /// Requires that the migration changes no cell, nor whether one is pending.
+    func migrate(to model: Model) throws {
+        let before = try states()
+        _ = try store.write { try $0.adopt(model) }
+        try require(states() == before, "\(name)'s migration changed the replicated state")
+        try checkGraph()
+    }
+
     func states() throws -> Ledger.States {
         var states: Ledger.States = [:]
         try store.read { try $0.scanAll { states[$0.key] = $0.state } }
@@ -93,19 +101,21 @@ final class Replica {
     }
 
     /// Requires that what shows is what the rules give from scratch, and that no link which shows leads nowhere.
-    func checkGraph(_ model: Model) throws {
+    func checkGraph() throws {
+        guard let model = try container.model else { return }
         let reference = Reference(try states(), model: model)
         try store.read { snapshot in
             var shown: Set<ObjectKey> = []
             for entity in model.entities {
                 try snapshot.scanRows(originallyNamed: entity.originalName) { row in
-                    shown.insert(row.key)
+                    let key = ObjectKey(entity: entity.originalName, id: row.key.id)
+                    shown.insert(key)
                     for relationship in entity.properties where relationship.type == nil {
                         let ids =
                             try relationship.isMany
                             ? snapshot.members(of: row.key, by: relationship).map(\.id)
                             : row.columns[relationship.slot].text.map { [$0] } ?? []
-                        let expected = reference.shown(row.key, relationship)
+                        let expected = reference.shown(key, relationship)
                         try require(
                             ids.sorted() == expected,
                             "\(name): \(row.key).\(relationship.name) shows \(ids), not \(expected), given\n\(dump())")

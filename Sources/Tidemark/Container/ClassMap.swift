@@ -10,19 +10,33 @@ struct ClassMap: Sendable {
         infos = model.entities.compactMap { entity in all.first { $0.spec.name == entity.name } }
     }
 
-    /// These classes with the store's model, if that differs only in defaults. An initial value such as today's date looks
-    /// constant within one launch, and must not change the model at the next. New objects get it all the same.
-    func fitted(to stored: Model?) -> ClassMap {
-        func withoutDefaults(_ model: Model) -> [EntitySpec] {
-            model.specs.map { spec in
-                var spec = spec
-                for index in spec.properties.indices { spec.properties[index].defaultValue = nil }
-                return spec
-            }
-        }
+    /// Migrates the store to these classes if it must, and returns them with the store's model, which may know more
+    /// original names.
+    func fitted(to store: Store) throws -> ClassMap {
+        store.prefer(model)
         var fitted = self
-        if let stored, withoutDefaults(stored) == withoutDefaults(model) { fitted.model = stored }
+        fitted.model = try store.read(unchangedModel) ?? store.migrate(to: model)
         return fitted
+    }
+
+    /// An initial value such as today's date looks constant within one launch, and must neither migrate the store at
+    /// every other nor be refused as a model that it has left. New objects get it all the same.
+    private func unchangedModel(in snapshot: Snapshot) throws -> Model? {
+        guard let stored = snapshot.model, stored != model else { return snapshot.model }
+        guard let own = try? model.inheritingOriginalNames(from: stored) else { return nil }
+        func isAlike(ignoringDefaults isIgnored: (PropertySpec) -> Bool) -> Bool {
+            let both = [own, stored].map { model in
+                var specs = model.specs
+                for number in specs.indices {
+                    for (index, property) in specs[number].properties.enumerated() where isIgnored(property) {
+                        specs[number].properties[index].defaultValue = nil
+                    }
+                }
+                return specs
+            }
+            return both[0] == both[1]
+        }
+        return try isAlike { $0.type == .date } || isAlike { _ in true } && snapshot.hasLeft(model) ? stored : nil
     }
 
     /// Throws unless the store's model is that of the classes.
@@ -32,9 +46,28 @@ struct ClassMap: Sendable {
     }
 
     static func leftBehind(_ model: Model, by stored: Model?) -> TidemarkError {
-        let differences = (stored.map(model.differences) ?? []).map { "\n  " + $0 }.joined()
+        let differences = (stored.map(((try? model.inheritingOriginalNames(from: stored)) ?? model).differences) ?? [])
+            .map { "\n  " + $0 }.joined()
         return TidemarkError(
             .model,
             "The store has moved on from this program's model. Update the program. The store's model:\(differences)")
+    }
+}
+
+extension Store {
+    /// Adopts a program's model, and returns it as the store has it.
+    func migrate(to model: Model) throws -> Model {
+        prefer(model)
+        if let stored = try read(\.model), stored == (try? model.inheritingOriginalNames(from: stored)) {
+            return stored
+        }
+        let adopted = try write { transaction in
+            // Two versions of a program would otherwise migrate one store to and fro.
+            guard try !transaction.hasLeft(model) else { throw ClassMap.leftBehind(model, by: transaction.model) }
+            try transaction.adopt(model)
+            return transaction.model ?? model
+        }
+        prefer(adopted)
+        return adopted
     }
 }

@@ -13,8 +13,9 @@ extension Model {
             text = try File(path: file.path(percentEncoded: false)).readAll(limit: Limits.recordBytes)
         } catch {
             throw error.explained(
-                .notFound, "The model \(name.printable()) cannot be read", remedy: "Name a model file.")
+                .notFound, "The model \(name.printable()) cannot be read",
+                remedy: "Name a model file, or read Xcode's with XcodeModel.")
         }
-        try self.init(text: text.starts(with: [0xEF, 0xBB, 0xBF]) ? text.slice(from: 3) : text, name: name.printable())
+        try self.init(text: text.asPlainUTF8, name: name.printable())
     }
 }

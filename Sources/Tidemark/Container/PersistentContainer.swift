@@ -34,7 +34,7 @@ public final class PersistentContainer: Sendable {
     /// Opens a store whose objects are reached by name. Without a model, it keeps the one that it has, if any.
     public convenience init(model: Model? = nil, store kind: StoreKind = .standard) throws {
         let store = try Self.open(kind)
-        if let model { try Self.adopt(model, in: store) }
+        _ = try model.map(store.migrate)
         try self.init(store, classes: nil)
     }
 
@@ -56,10 +56,7 @@ public final class PersistentContainer: Sendable {
 
     private convenience init(_ classes: ClassMap, store kind: StoreKind) throws {
         let store = try Self.open(kind)
-        store.prefer(classes.model)
-        let fitted = classes.fitted(to: try store.read(\.model))
-        try Self.adopt(fitted.model, in: store)
-        try self.init(store, classes: fitted)
+        try self.init(store, classes: classes.fitted(to: store))
     }
 
     private init(_ store: Store, classes: ClassMap?) throws {
@@ -71,16 +68,6 @@ public final class PersistentContainer: Sendable {
     private static func open(_ kind: StoreKind) throws -> Store {
         guard case .onDisk(let url) = kind else { return try Store(path: nil) }
         return try Store(path: url.path(percentEncoded: false))
-    }
-
-    private static func adopt(_ model: Model, in store: Store) throws {
-        store.prefer(model)
-        guard try store.read(\.model) != model else { return }
-        try store.write { transaction in
-            // Two versions of a program would otherwise migrate one store to and fro.
-            guard try !transaction.hasLeft(model) else { throw ClassMap.leftBehind(model, by: transaction.model) }
-            try transaction.adopt(model)
-        }
     }
 
     /// The store's model, if it has one.

@@ -72,6 +72,7 @@ final class AttributeDeclaration<Value>: Declaration {
 
     override func declare(in entity: inout EntitySpec) -> String? {
         guard let codec else { return "\(Value.self) cannot be stored. Make it Codable." }
+        for option in options { if case .name(let chosen) = option.kind { name = chosen } }
         var spec = PropertySpec(name: name)
         (spec.type, spec.isOptional, spec.min, spec.max) = (
             codec.type, codec.isOptional, codec.bounds.min, codec.bounds.max
@@ -85,6 +86,8 @@ final class AttributeDeclaration<Value>: Declaration {
         }
         for option in options {
             switch option.kind {
+            case .name: break
+            case .defaultValue(let value): spec.defaultValue = value()
             case .key: entity.key.append(name)
             case .unique: entity.unique.append([name])
             case .indexed: entity.indexes.append([name])
@@ -119,6 +122,7 @@ final class RelationshipDeclaration: Declaration {
         (spec.isMany, spec.inverse, spec.onDelete, spec.isOptional) = (isMany, inverse, onDelete, true)
         for option in options {
             switch option.kind {
+            case .name(let name): spec.name = name
             case .required: spec.isOptional = false
             case .ordered: spec.isOrdered = true
             case .minCount(let count): spec.minCount = count
@@ -132,6 +136,7 @@ final class RelationshipDeclaration: Declaration {
     override var targetClass: ManagedObject.Type? { target }
 
     override func declare(in entity: inout EntitySpec) -> String? {
+        if !spec.name.isEmpty { name = spec.name }
         (spec.name, spec.target) = (name, ClassInfo.entityName(of: target))
         entity.properties.append(spec)
         return nil

@@ -13,6 +13,8 @@ public struct AttributeOption: Sendable {
         case dateFormat(String)
         case decimalSeparator(String)
         case nullValues([JSONValue])
+        case name(String)
+        case defaultValue(@Sendable () -> JSONValue)
     }
 
     let kind: Kind
@@ -23,6 +25,12 @@ public struct AttributeOption: Sendable {
     public static var unique: AttributeOption { AttributeOption(kind: .unique) }
     /// Its column gets an index.
     public static var indexed: AttributeOption { AttributeOption(kind: .indexed) }
+    /// The attribute's name, in place of the property's.
+    public static func name(_ name: String) -> AttributeOption { AttributeOption(kind: .name(name)) }
+    /// The model's default in the type's JSON, for a type that has no literal.
+    public static func `default`(_ value: @autoclosure @escaping @Sendable () -> JSONValue) -> AttributeOption {
+        AttributeOption(kind: .defaultValue(value))
+    }
     /// The least value, in the type's JSON.
     public static func min(_ value: @autoclosure @escaping @Sendable () -> JSONValue) -> AttributeOption {
         AttributeOption(kind: .min(value))
@@ -57,6 +65,7 @@ public struct AttributeOption: Sendable {
 public struct RelationshipOption: Sendable {
     enum Kind {
         case required, ordered
+        case name(String)
         case minCount(Int)
         case maxCount(Int)
         case originalName(String)
@@ -69,6 +78,8 @@ public struct RelationshipOption: Sendable {
     public static var required: RelationshipOption { RelationshipOption(kind: .required) }
     /// A to-many keeps the order that it is given. Otherwise saved members come by id.
     public static var ordered: RelationshipOption { RelationshipOption(kind: .ordered) }
+    /// The relationship's name, in place of the property's.
+    public static func name(_ name: String) -> RelationshipOption { RelationshipOption(kind: .name(name)) }
     /// The fewest members.
     public static func minCount(_ count: Int) -> RelationshipOption { RelationshipOption(kind: .minCount(count)) }
     /// The most members.

@@ -5,47 +5,69 @@ import TidemarkOS
 extension Command {
     static let importJSON: Command = Command(
         name: "import", summary: "Import JSON, all files in one transaction.", operands: "[FILE...|-]",
-        operandCount: 0...Int.max, options: [.entity, .key, .hashID, .json],
+        operandCount: 0...Int.max,
+        options: Option.shapes + Option.importing + [.dryRun, .json],
         details: """
-            It takes an array, JSON Lines, an object of arrays, one object, or an export. An absent property is left
-            alone, null clears it, and an equal value writes nothing.
+            It takes an array, JSON Lines, an object of arrays, one object, an export, a Django fixture, JSON:API, GeoJSON
+            or MongoDB's extended JSON. An absent property is left alone, null clears it, and an equal value writes nothing.
             """,
-        examples: ["tidemark import expenses.json", "tidemark import - --entity users --key email < users.jsonl"]
+        examples: [
+            "tidemark import expenses.json", "tidemark import - --entity users --key email < users.jsonl",
+            "tidemark import dump.json --at /messages --keyed --dry-run",
+        ]
     ) { invocation in
-        let paths = invocation.operands.isEmpty ? ["-"] : invocation.operands
-        guard !invocation.operands.isEmpty || !File.standardInput.isTerminal else {
-            throw TidemarkError(.usage, "Name a file to import, or pipe JSON in.")
-        }
-        var options = ImportOptions(
-            entity: invocation[.entity],
-            key: invocation[.key]?.split(separator: ",", omittingEmptySubsequences: false).map(String.init) ?? [],
-            hashesIDs: try invocation.isSet(.hashID))
-        // A pipe is spooled beside the store if it can be, since /tmp is often memory.
+        var options = try invocation.importOptions()
         let folder = Path.folder(of: invocation.storePath)
-        let spoolFolder = Path.isWritable(folder) ? folder : nil
-        let sources = try paths.map { path in
-            try path == "-"
-                ? ByteSource(file: .standardInput, name: "standard input", spoolFolder: spoolFolder)
-                : ByteSource(path: path, spoolFolder: spoolFolder)
-        }
+        let sources = try invocation.sources(spoolFolder: Path.isWritable(folder) ? folder : nil)
         let bar = ProgressBar("Importing")
         options.progress = bar?.show
-        let report = try invocation.withContext(creating: true) { [options] context in
+        options.onRejection = { line in
+            bar?.clear()
+            Console.notice("Skipped \(line)")
+        }
+        let report = try invocation.withContainer(isDryRun: options.isDryRun) { [options] container in
             defer { bar?.clear() }
-            return try context.importJSON(sources, options: options)
+            return try container.newBackgroundContext().performAndWait { try $0.importJSON(sources, options: options) }
         }
         report.notices.forEach(Console.notice)
-        if try invocation.isSet(.json) { return try Console.print(json: report.json) }
-        try Console.print(
-            "\(report.inserted.grouped) inserted, \(report.updated.grouped) updated, \(report.unchanged.grouped) unchanged"
-        )
+        if options.isDryRun { Console.notice("This was a dry run, so nothing was written.") }
+        try invocation.isSet(.json) ? Console.print(json: report.json) : Console.print(report.summary)
     }
 }
 
 extension Option {
-    fileprivate static let entity: Option = Option(
-        "entity", "NAME", "The records' entity, in place of the file's name.")
-    fileprivate static let key: Option = Option(
-        "key", "FIELD[,FIELD]", "The fields that identify a record, in place of 'id'.")
-    fileprivate static let hashID: Option = Option("hash-id", nil, "Name records that have no id by their content.")
+    /// Where the records are and what names them.
+    static let shapes: [Option] = [
+        Option("entity", "NAME", "The records' entity, in place of the file's name."),
+        Option("at", "POINTER", "Where the records are, such as /data/items."),
+        Option("keyed", nil, "Take each member of an object, with its name as the id."),
+        Option("key", "FIELD[,FIELD]", "The fields that identify a record, in place of 'id'."),
+    ]
+
+    fileprivate static let importing: [Option] = [
+        Option("hash-id", nil, "Name records that have no id by their content."),
+        Option("seed", nil, "Write only what is absent; it loses to every real write and delete."),
+        Option("prune", nil, "Delete the objects of the top-level entities that the input lacks."),
+        Option("force", nil, "Let --prune delete more than half of an entity."),
+        Option("unknown", "keep|ignore|reject", "What to do with fields that the model lacks (keep)."),
+        Option("skip-invalid", nil, "Leave invalid records out, name each, and import the rest."),
+    ]
+}
+
+extension Invocation {
+    func importOptions() throws -> ImportOptions {
+        try ImportOptions(value: { self[Option($0, "", "")] }, isSet: { try isSet(Option($0, nil, "")) })
+    }
+
+    /// The files that the operands name, or standard input.
+    func sources(spoolFolder: String?) throws -> [ByteSource] {
+        guard !operands.isEmpty || !File.standardInput.isTerminal else {
+            throw TidemarkError(.usage, "Name a file, or pipe JSON in.")
+        }
+        return try (operands.isEmpty ? ["-"] : operands).map { path in
+            try path == "-"
+                ? ByteSource(file: .standardInput, name: "standard input", spoolFolder: spoolFolder)
+                : ByteSource(path: path, spoolFolder: spoolFolder)
+        }
+    }
 }

@@ -58,24 +58,25 @@ extension StoreStatus {
     fileprivate func text(now: Instant) -> String {
         let listed =
             entities.prefix(8).map { "\($0.name.excerpt) \($0.count.grouped)" } + (entities.count > 8 ? ["…"] : [])
-        let rows: [(String, String?)] = [
-            ("State", state == .local ? "local (no hub)" : state.rawValue),
-            ("Reason", reason),
-            ("Hub", hub.map { "\($0), space \(space ?? "")" }),
-            ("Last sync", hub.map { _ in lastLevel.map { ago($0, now) } ?? "never" }),
-            ("Daemon", hasDaemon ? "running" : "not running"),
-            ("Objects", objects.grouped + (listed.isEmpty ? "" : " (\(listed.joined(separator: ", ")))")),
-            ("Model", modelFingerprint),
-            ("Pending", pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")),
-            ("Conflicts", conflicts > 0 ? "\(conflicts.grouped); see 'tidemark conflicts'" : nil),
-            (
-                "Clock",
-                abs(clockOffsetSeconds) < 5
-                    ? nil
-                    : "\(abs(clockOffsetSeconds).asSpan) \(clockOffsetSeconds > 0 ? "ahead of" : "behind") the hub's"
-            ),
-            ("Noticed", notice),
-        ]
+        let rows: [(String, String?)] =
+            [
+                ("State", state == .local ? "local (no hub)" : state.rawValue),
+                ("Reason", reason),
+                ("Hub", hub.map { "\($0), space \(space ?? "")" }),
+                ("Last sync", hub.map { _ in lastLevel.map { ago($0, now) } ?? "never" }),
+                ("Daemon", hasDaemon ? "running" : "not running"),
+                ("Objects", objects.grouped + (listed.isEmpty ? "" : " (\(listed.joined(separator: ", ")))")),
+                ("Model", modelFingerprint),
+                ("Pending", pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")),
+                ("Conflicts", conflicts > 0 ? "\(conflicts.grouped); see 'tidemark conflicts'" : nil),
+                (
+                    "Clock",
+                    abs(clockOffsetSeconds) < 5
+                        ? nil
+                        : "\(abs(clockOffsetSeconds).asSpan) \(clockOffsetSeconds > 0 ? "ahead of" : "behind") the hub's"
+                ),
+                ("Noticed", notice),
+            ] + warnings.map { ("Warning", $0) }
         return Help.columns(rows.compactMap { name, value in value.map { (name + ":", $0) } }, indent: "")
     }
 }

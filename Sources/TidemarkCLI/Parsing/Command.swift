@@ -16,7 +16,7 @@ struct Command: Sendable {
 
     static let all: [Command] = [
         .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .conflicts, .conflictsRestore,
-        .conflictsDismiss, .verify, .compact, .modelApply, .modelShow, .daemon,
+        .conflictsDismiss, .verify, .compact, .modelApply, .modelShow, .modelInfer, .modelSwift, .daemon,
         .hubServe, .hubTokenAdd, .hubTokenList,
         .hubTokenRevoke,
     ]

@@ -27,8 +27,8 @@ extension ObjectState {
         self = merged(with: incoming) { mine, theirs in
             guard let pending = mine.pending else {
                 guard theirs.beats(mine) else { return mine }
-                // One stamp has two values only if a delete rule nulled it, or something changed a file.
-                if theirs.stamp == mine.stamp, !theirs.value.isNull {
+                // Apart from seeds, one stamp has two values only if a delete rule nulled it, or something changed a file.
+                if theirs.stamp == mine.stamp, mine.stamp != .lowest, !theirs.value.isNull {
                     lost.append(LostWrite(kind: .overwritten, kept: theirs, discarded: mine))
                 }
                 return theirs

@@ -68,9 +68,13 @@ package struct Edit: Sendable {
             json.asID.flatMap { (1...Limits.idBytes).contains($0.count) ? property.target.canonicalID($0) : nil }
         }
         if property.type != nil {
-            if let value = property.readingInput(json) {
+            do {
+                let value = try property.readingInput(json)
                 fields.append(Field(name: property.originalName, value: value.json))
                 return value.column
+            } catch {
+                failures.append(property.typeFailure(of: json, in: objectID, reason: error.reason))
+                return nil
             }
         } else if property.isMany {
             if let ids = json.isNull ? [] : JSONValue(canonical: json).all({ target($0.json) }) {

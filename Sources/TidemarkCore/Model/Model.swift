@@ -63,7 +63,9 @@ public final class Model: Sendable, Equatable {
     /// The entity that a local write names, which must be declared and able to have objects.
     package func writableEntity(named name: Bytes) throws(TidemarkError) -> Entity {
         guard let entity = byName[name] else {
-            let hint = name.string.suggestion(among: entities.map(\.name))
+            let hint =
+                entity(matching: name.string).map { " Did you mean \($0.entity.name.quoted)?" }
+                ?? name.string.suggestion(among: entities.map(\.name))
             throw TidemarkError(
                 .model,
                 "The model has no entity \(name.quoted)." + (hint.isEmpty ? " See 'tidemark model show'." : hint))
@@ -73,29 +75,6 @@ public final class Model: Sendable, Equatable {
                 .model, "\(entity.name) is abstract. Use one of: \(entity.family.map(\.name).joined(separator: ", ")).")
         }
         return entity
-    }
-
-    /// What `other` adds, removes and changes, a line each.
-    package func differences(to other: Model) -> [String] {
-        func compare<Spec: Equatable>(_ old: [Spec], _ new: [Spec], _ name: (Spec) -> String) -> [String] {
-            let (before, after) = (
-                Dictionary(old.map { (name($0), $0) }) { $1 }, Dictionary(new.map { (name($0), $0) }) { $1 }
-            )
-            return Set(before.keys).union(after.keys).sorted().filter { before[$0] != after[$0] }.map {
-                "\(before[$0] == nil ? "adds" : after[$0] == nil ? "removes" : "changes") \($0)"
-            }
-        }
-        func bare(_ entity: EntitySpec) -> EntitySpec {
-            var entity = entity
-            entity.properties = []
-            return entity
-        }
-        return compare(specs.map(bare), other.specs.map(bare), \.name)
-            + specs.flatMap { old in
-                other.specs.filter { $0.name == old.name }.flatMap {
-                    compare(old.properties, $0.properties) { "\(old.name).\($0.name)" }
-                }
-            }
     }
 
     deinit {

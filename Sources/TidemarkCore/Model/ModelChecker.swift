@@ -1,6 +1,5 @@
 /// Finds everything that is wrong with some entities, and brings the rest to one form, so that equal models print alike.
 struct ModelChecker {
-    private static let mostProperties: Int = 1000
 
     private(set) var entities: [EntitySpec]
     private(set) var faults: [String] = []
@@ -78,8 +77,8 @@ struct ModelChecker {
             faults.append("\(place): it is its own ancestor. Remove a parent.")
         }
         checkNames(properties.map { ($0.name, $0.originalName) }, in: place + ".", reserved: ["tm_"])
-        if properties.count > Self.mostProperties {
-            faults.append("\(place): it has more than \(Self.mostProperties) properties.")
+        if properties.count > Limits.declaredProperties {
+            faults.append("\(place): it has more than \(Limits.declaredProperties) properties.")
         }
         if entity.parent != nil, !entity.key.isEmpty {
             faults.append(
@@ -108,7 +107,7 @@ struct ModelChecker {
     }
 
     /// Checks an attribute's settings against its type, and makes its values canonical.
-    private static func normalise(_ attribute: inout PropertySpec, as type: AttributeType) -> [String] {
+    fileprivate static func normalise(_ attribute: inout PropertySpec, as type: AttributeType) -> [String] {
         var faults: [String] = []
         let values: [(String, WritableKeyPath<PropertySpec, JSONValue?>)] = [
             ("default", \.defaultValue), ("min", \.min), ("max", \.max),
@@ -139,6 +138,11 @@ struct ModelChecker {
             faults.append(#"its decimalSeparator must be "." or ","."#)
         }
         do {
+            _ = try attribute.dateFormat.map(DateFormat.init)
+        } catch {
+            faults.append("its dateFormat \((attribute.dateFormat ?? "").quoted) \(error.reason)")
+        }
+        do {
             let checks = try AttributeChecks(attribute, type: type)
             if checks.isUnsatisfiable { faults.append("its minimum is above its maximum.") }
             if faults.isEmpty, let value = attribute.defaultValue.flatMap({ type.read($0.json) }),
@@ -166,6 +170,8 @@ struct ModelChecker {
         if relationship.minCount ?? 0 > relationship.maxCount ?? .max {
             faults.append("its minCount is above its maxCount.")
         }
+        // Without a least count, a to-many may be empty either way.
+        if relationship.isMany, relationship.minCount == nil { relationship.isOptional = false }
         let claimants = target.properties.filter { $0.target == owner.name && $0.inverse == relationship.name }.map(
             \.name)
         relationship.inverse = relationship.inverse ?? claimants.first
@@ -183,5 +189,13 @@ struct ModelChecker {
             faults.append("its inverse \(label) is no relationship that \(target.name.quoted) itself declares.\(hint)")
         }
         return faults
+    }
+}
+
+extension PropertySpec {
+    /// What a model would say against this attribute's settings.
+    package var attributeFaults: [String] {
+        var copy = self
+        return type.map { ModelChecker.normalise(&copy, as: $0) } ?? []
     }
 }

@@ -14,6 +14,8 @@ package final class Property: @unchecked Sendable {
     package let isMany: Bool
     package let isOptional: Bool
     package let defaultValue: AttributeType.Value
+    let dateFormat: DateFormat?
+    let hasImportSettings: Bool
     private let checks: AttributeChecks?
     var link: (target: Entity, inverse: Property)?
 
@@ -22,7 +24,9 @@ package final class Property: @unchecked Sendable {
         (name, shownName, originalName) = (spec.name, Bytes(spec.name), Bytes(spec.originalName ?? spec.name))
         (type, isMany, isOptional) = (spec.type, spec.isMany, spec.isOptional)
         defaultValue = spec.defaultValue.flatMap { spec.type?.read($0.json) } ?? .null
-        // The checker has compiled the same pattern.
+        hasImportSettings = spec.dateFormat != nil || spec.decimalSeparator != nil || !spec.nullValues.isEmpty
+        // The checker has compiled the same format and pattern.
+        dateFormat = spec.dateFormat.flatMap { try? DateFormat($0) }
         checks = spec.type.flatMap { try? AttributeChecks(spec, type: $0) }.flatMap { $0.isEmpty ? nil : $0 }
     }
 
@@ -68,20 +72,10 @@ package final class Property: @unchecked Sendable {
         return ValidationFailure(kind, object(), property: name, value: json, "\(json.string.excerpt) \(rule).")
     }
 
-    package func typeFailure(of json: Bytes, in object: ObjectID) -> ValidationFailure {
+    package func typeFailure(of json: Bytes, in object: ObjectID, reason: String? = nil) -> ValidationFailure {
         let expected = type?.expectation ?? (isMany ? "an array of ids" : "the id of a \(target.name)")
         return ValidationFailure(
-            .type, object, property: name, value: json, "\(json.string.excerpt) is not \(expected).")
+            .type, object, property: name, value: json, "\(json.string.excerpt) \(reason ?? "is not \(expected).")")
     }
 
-    /// What a value that is being written means in this attribute. As ids, `1` and `"1"` are one.
-    package func readingInput(_ json: Bytes) -> AttributeType.Value? {
-        type?.read(json)
-            ?? (isKey ? json.asID : nil).flatMap {
-                type?.read(json.isNumber ? $0.jsonString : $0.isNumber && JSONScanner.isCanonical($0) ? $0 : json)
-            }
-    }
-
-    /// What a cell shows in this attribute, or nil if it is of another type.
-    package func reading(_ json: Bytes) -> AttributeType.Value? { type?.read(json) }
 }

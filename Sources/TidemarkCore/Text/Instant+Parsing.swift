@@ -20,6 +20,12 @@ extension Instant {
         guard Self.range.contains(microseconds) else { return nil }
     }
 
+    init?(year: Int, month: Int, day: Int, at time: TextCursor.TimeOfDay, offsetMinutes: Int) {
+        self.init(
+            year: year, month: month, day: day, hour: time.hour, minute: time.minute, second: time.second,
+            microsecond: time.microsecond, offsetMinutes: offsetMinutes)
+    }
+
     /// Reads ISO 8601: a date, then perhaps a time, then perhaps a zone. None means UTC. Digits past the microsecond are
     /// dropped.
     package init?(iso8601 text: Bytes) {
@@ -41,9 +47,7 @@ extension Instant {
         }
         _ = cursor.take(" ")
         guard let offset = cursor.isAtEnd ? 0 : cursor.zoneOffsetMinutes(), cursor.isAtEnd else { return nil }
-        self.init(
-            year: year, month: month, day: day, hour: time.hour, minute: time.minute, second: time.second,
-            microsecond: time.microsecond, offsetMinutes: offset)
+        self.init(year: year, month: month, day: day, at: time, offsetMinutes: offset)
     }
 
     /// `2026-03-01T09:30:00Z`, read by position.
@@ -60,78 +64,5 @@ extension Instant {
             year: pair(0) * 100 + pair(2), month: pair(5), day: pair(8), hour: pair(11), minute: pair(14),
             second: pair(17))
         return areDigits ? instant : nil
-    }
-}
-
-/// Reads the parts of a date from left to right.
-package struct TextCursor {
-    package struct TimeOfDay {
-        package var hour: Int = 0
-        package var minute: Int = 0
-        package var second: Int = 0
-        package var microsecond: Int = 0
-
-        package init() {}
-    }
-
-    private let text: Bytes
-    private var offset: Int = 0
-
-    package init(_ text: Bytes) { self.text = text }
-
-    package var isAtEnd: Bool { offset == text.count }
-
-    package mutating func take(_ character: Unicode.Scalar) -> Bool {
-        guard !isAtEnd, text[offset] == character else { return false }
-        offset += 1
-        return true
-    }
-
-    package mutating func take(while matches: (UInt8) -> Bool) -> Bytes {
-        let start = offset
-        while !isAtEnd, matches(text[offset]) { offset += 1 }
-        return text.slice(start..<offset)
-    }
-
-    /// Up to `digits` digits, and at least `least`, which defaults to all.
-    package mutating func number(digits: Int, least: Int? = nil) -> Int? {
-        var (number, end) = (0, offset)
-        while end < min(offset + digits, text.count), text[end].isDigit {
-            number = number * 10 + Int(text[end] - 0x30)
-            end += 1
-        }
-        guard end - offset >= least ?? digits else { return nil }
-        offset = end
-        return number
-    }
-
-    /// `H:MM`, perhaps with seconds and a fraction.
-    package mutating func timeOfDay() -> TimeOfDay? {
-        var time = TimeOfDay()
-        guard let hour = number(digits: 2, least: 1), take(":"), let minute = number(digits: 2) else { return nil }
-        (time.hour, time.minute) = (hour, minute)
-        guard take(":") else { return time }
-        guard let second = number(digits: 2) else { return nil }
-        time.second = second
-        guard take(".") || take(",") else { return time }
-        guard let fraction = microseconds() else { return nil }
-        time.microsecond = fraction
-        return time
-    }
-
-    /// The digits after a decimal point.
-    package mutating func microseconds() -> Int? {
-        let digits = take(while: \.isDigit)
-        return digits.isEmpty ? nil : (0..<6).reduce(0) { $0 * 10 + ($1 < digits.count ? Int(digits[$1] - 0x30) : 0) }
-    }
-
-    /// `Z`, or a sign with hours and perhaps minutes.
-    package mutating func zoneOffsetMinutes() -> Int? {
-        if take("Z") || take("z") { return 0 }
-        guard let sign = take("+") ? 1 : take("-") ? -1 : nil, let hours = number(digits: 2), hours < 24 else {
-            return nil
-        }
-        guard let minutes = take(":") ? number(digits: 2) : number(digits: 2) ?? 0, minutes < 60 else { return nil }
-        return sign * (hours * 60 + minutes)
     }
 }

@@ -67,6 +67,16 @@ package struct ExactDecimal: Equatable, Comparable {
             .asInteger
     }
 
+    var wholeDigits: Int { exponent }
+
+    /// The whole part of the value times a power of ten, if it fits.
+    func truncated(shiftedBy power: Int) -> Int? {
+        var shifted = self
+        shifted.exponent = max(exponent + power, 0)
+        shifted.digits = Array(digits.prefix(shifted.exponent))
+        return shifted.digits.isEmpty ? 0 : shifted.integer
+    }
+
     package static func < (left: ExactDecimal, right: ExactDecimal) -> Bool {
         guard left.sign == right.sign else { return left.sign < right.sign }
         let (low, high) = left.sign < 0 ? (right, left) : (left, right)

@@ -14,36 +14,41 @@ package struct ByteSource: Sendable {
     /// The entity that its name suggests.
     package let suggestedEntity: String?
     package let size: Int
+    /// How many became U+FFFD when it was converted from UTF-16.
+    private(set) var halfSurrogates: Int = 0
     private let content: Content
 
     package init(bytes: Bytes, name: String) {
-        (self.name, suggestedEntity, size, content) = (name, nil, bytes.count, .memory(bytes))
+        var wide = UTF16Text(start: bytes)
+        let text = wide?.convert(bytes, isLast: true) ?? bytes
+        (self.name, suggestedEntity, size, content, halfSurrogates) = (
+            name, nil, text.count, .memory(text), wide?.halfSurrogates ?? 0
+        )
     }
 
     /// Takes a file as it is, and copies a pipe to a scratch file in `spoolFolder`, so that no slow writer holds the
-    /// store's lock.
+    /// store's lock. UTF-16 is converted on the same way.
     package init(file: File, name: String, suggestedEntity: String? = nil, spoolFolder: String?) throws(TidemarkError) {
         (self.name, self.suggestedEntity) = (name, suggestedEntity)
         do {
-            if let size = file.size, size > 0, lseek(file.descriptor, 0, SEEK_CUR) == 0 {
+            if let size = file.size, size > 0, lseek(file.descriptor, 0, SEEK_CUR) == 0,
+                try UTF16Text(start: file.read(upTo: 4, at: 0)) == nil
+            {
                 (self.size, content) = (size, .file(file))
                 return
             }
-            let spool = try File.scratch(in: spoolFolder ?? environmentValue("TMPDIR") ?? "/var/tmp")
-            var size = 0
-            while case let chunk = try file.read(upTo: 1 << 20), !chunk.isEmpty {
-                try spool.write(chunk)
-                size += chunk.count
+            let spool = try File.scratch(in: spoolFolder ?? Path.temporaryFolder)
+            var chunk = try file.read(upTo: 1 << 20)
+            var wide = UTF16Text(start: chunk)
+            while !chunk.isEmpty {
+                let next = try file.read(upTo: 1 << 20)
+                try spool.write(wide?.convert(chunk, isLast: next.isEmpty) ?? chunk)
+                chunk = next
             }
-            (self.size, content) = (size, .file(spool))
+            (size, content, halfSurrogates) = (spool.size ?? 0, .file(spool), wide?.halfSurrogates ?? 0)
         } catch {
             throw error.explained(.invalidData, "\(name.printable()) cannot be read", remedy: "Name a file of JSON.")
         }
-    }
-
-    /// A file that this process has just written.
-    package init(spooled file: File, name: String) {
-        (self.name, suggestedEntity, size, content) = (name, nil, file.size ?? 0, .file(file))
     }
 
     package init(path: String, spoolFolder: String?) throws(TidemarkError) {
@@ -57,6 +62,32 @@ package struct ByteSource: Sendable {
         let stem = name.lastIndex(of: ".").map { String(name[..<$0]) } ?? name
         let isNamed = file.size != nil && !stem.isEmpty && !path.hasPrefix("/dev/std") && !path.hasPrefix("/dev/fd/")
         try self.init(file: file, name: path, suggestedEntity: isNamed ? stem : nil, spoolFolder: spoolFolder)
+    }
+
+    /// Throws for the files that are often taken for JSON, naming what they are.
+    func refuseOtherFormats() throws(TidemarkError) {
+        func unpack(_ command: String) -> String {
+            "Unpack it on the way in: \(command) FILE | tidemark import - --entity NAME"
+        }
+        let signatures: [([UInt8], String)] =
+            [
+                ([0x1F, 0x8B], "is compressed with gzip. \(unpack("gzip -dc"))"),
+                ([0x28, 0xB5, 0x2F, 0xFD], "is compressed with zstd. \(unpack("zstd -dc"))"),
+                ([0xFD, 0x37, 0x7A, 0x58], "is compressed with xz. \(unpack("xz -dc"))"),
+                (Array("BZh".utf8), "is compressed with bzip2. \(unpack("bzip2 -dc"))"),
+                ([0x50, 0x4B, 3, 4], "is a zip archive or a spreadsheet. Take the JSON out of it first."),
+                (
+                    Array("SQLite format".utf8),
+                    "is an SQLite database. Import the output of 'tidemark export --store FILE' or of 'sqlite3 -json'."
+                ),
+            ]
+            + [[0xFF, 0xFE, 0, 0], [0, 0, 0xFE, 0xFF]].map {
+                ($0, "is UTF-32. Convert it first: iconv -f UTF-32 -t UTF-8")
+            }
+        let start = try read(16, at: 0)
+        if let known = signatures.first(where: { start.starts(with: $0.0) }) {
+            throw TidemarkError(.invalidData, "\(name.printable()) \(known.1)")
+        }
     }
 
     /// Reads `count` bytes, or up to the end.

@@ -20,7 +20,8 @@ package final class JSONStream {
     package init(_ source: ByteSource, windowBytes: Int = 1 << 20) throws {
         self.source = source
         self.windowBytes = windowBytes
-        if try source.read(3, at: 0).elementsEqual([0xEF, 0xBB, 0xBF]) { offset = 3 }
+        repairs.halfSurrogates = source.halfSurrogates
+        if try source.read(3, at: 0) == .byteOrderMark { offset = 3 }
     }
 
     /// Moves to the next token and returns its first byte, or nil at the end.
@@ -37,6 +38,16 @@ package final class JSONStream {
                 try widen(after: error, isStuck: offset == start)
             }
         }
+    }
+
+    /// As `peek`, past what else may part top-level values: the record separator of RFC 7464, and the byte-order marks
+    /// of files that were joined.
+    func peekBetweenValues() throws -> UInt8? {
+        while let byte = try peek() {
+            guard try byte == 0x1E || byte == 0xEF && source.read(3, at: offset) == .byteOrderMark else { return byte }
+            offset += byte == 0x1E ? 1 : 3
+        }
+        return nil
     }
 
     /// Takes the next token if it is this character.
@@ -114,10 +125,10 @@ package final class JSONStream {
     package func place(of target: Int) throws -> String {
         // The end of a file that ends in a line break belongs to its last line.
         let target = min(target, max(source.size - 1, 0))
-        if target < counted.offset { counted = (0, 1) }
-        while counted.offset < target {
-            let chunk = try source.read(min(1 << 20, target - counted.offset), at: counted.offset)
-            counted = (counted.offset + chunk.count, counted.line + chunk.line(at: chunk.count) - 1)
+        while counted.offset != target {
+            let step = min(max(target - counted.offset, -1 << 20), 1 << 20)
+            let chunk = try source.read(abs(step), at: counted.offset + min(step, 0))
+            counted = (counted.offset + step, counted.line + step.signum() * (chunk.line(at: chunk.count) - 1))
         }
         return "\(source.name.printable()): line \(counted.line)"
     }

@@ -1,19 +1,26 @@
 import Tidemark
 
 /// One object as the input has it.
-struct Record {
-    var entity: Bytes
+package struct Record {
+    package var entity: Bytes
     /// The id, where the input's shape gives one apart from the fields.
-    var id: Bytes?
-    var fields: [Field]
+    package var id: Bytes?
+    package var fields: [Field]
     /// Where it starts in its source.
     let offset: Int
+    /// Whether it is a line of Tidemark's own export, whose values are in their types' own JSON.
+    var isExported: Bool = false
+    /// The entity that each field leads to, where the format says so.
+    package var linkedEntities: [Field] = []
+}
 
-    /// The record that these fields wrap, if they are a line of Tidemark's own export.
-    static func unwrappingExport(_ fields: [Field], at offset: Int) throws -> Record? {
-        guard fields.count == 3, let entity = fields["entity"], entity.isString, let id = fields["id"], id.isString,
-            let values = fields["values"], values.isObject
-        else { return nil }
-        return Record(entity: entity.unquoted, id: id.unquoted, fields: try values.jsonFields(), offset: offset)
-    }
+/// What reading a source comes upon.
+package enum ReadingEvent {
+    case record(Record)
+    /// A list of this entity's records begins, which may be empty.
+    case entity(Bytes)
+    /// A record that cannot be read, although those after it can.
+    case invalid(String, offset: Int)
+    /// A fault past which the source cannot be read.
+    case unreadable(String, offset: Int)
 }

@@ -1,137 +1,189 @@
 import Tidemark
 
 /// Finds the records in one source, whatever its shape.
-final class RecordReader {
-    typealias Emit = (Record) throws -> Void
+package final class RecordReader {
+    package typealias Emit = (ReadingEvent) throws -> Void
 
-    private let stream: JSONStream
-    private let options: ImportOptions
-    private let onFault: ((offset: Int, message: String)) throws -> Void
-    private let chosenEntity: Bytes?
+    /// Where some records lie, as far as that decides how they are read.
+    struct Setting {
+        /// Their entity unless their format names one.
+        var entity: Bytes?
+        var isInJSONAPIDocument: Bool = false
+        /// Whether the entity that their format names stands even against a chosen one.
+        var keepsOwnEntity: Bool = false
+    }
+
+    let stream: JSONStream
+    let options: ImportOptions
+    let model: Model?
+    let chosenEntity: Bytes?
     private var notices: [String] = []
     /// Whether the source is Tidemark's own export, which its first record decides.
-    private var isExport: Bool?
+    private(set) var isExport: Bool?
+    /// Whether the latest record was in a recognised format.
+    private(set) var wasWrapped: Bool = false
+    /// The entity that the format named and the chosen one replaced.
+    private var replacedEntity: Bytes?
 
-    init(
-        _ stream: JSONStream, options: ImportOptions, onFault: @escaping ((offset: Int, message: String)) throws -> Void
-    ) {
-        (self.stream, self.options, self.onFault) = (stream, options, onFault)
-        chosenEntity = options.entity.map { Bytes($0) }
+    package init(_ stream: JSONStream, options: ImportOptions, model: Model?) {
+        (self.stream, self.options, self.model, chosenEntity) = (
+            stream, options, model, options.entity.map { Bytes($0) }
+        )
     }
 
-    private var name: String { stream.source.name.printable() }
-    private var defaultEntity: Bytes? { chosenEntity ?? stream.source.suggestedEntity.map { Bytes($0) } }
+    var name: String { stream.source.name.printable() }
+    var defaultEntity: Bytes? { chosenEntity ?? stream.source.suggestedEntity.map { Bytes($0) } }
 
-    /// Emits every record, and returns what a person should know about the shape.
-    func read(_ emit: Emit) throws -> [String] {
+    func notice(_ text: String) { if notices.count < 20, !notices.contains(text) { notices.append(text) } }
+
+    /// Emits every record, and returns what a person should know about how they were read.
+    package func read(_ emit: Emit) throws -> [String] {
+        let setting = Setting(entity: defaultEntity)
         do {
-            guard let first = try stream.peek() else { return ["\(name) is empty, so there was nothing to import."] }
-            let start = stream.offset
-            let isLines = [".jsonl", ".ndjson"].contains { stream.source.name.lowercased().hasSuffix($0) }
-            if first == "{", !isLines {
-                let keys = options.key.map { Bytes($0) }
-                let survey = try Survey(stream) { keys.isEmpty ? Identity.isUsualKey($0) : keys.contains($0) }
-                let isAlone = try stream.peek() == nil
-                stream.offset = start
-                if isAlone {
-                    try readOnlyObject(survey, emit)
-                    return notices
-                }
+            try stream.source.refuseOtherFormats()
+            guard let first = try stream.peekBetweenValues() else {
+                try defaultEntity.map { try emit(.entity($0)) }
+                return ["\(name) is empty, so there was nothing to import."]
             }
-            try readSequence(isLines: isLines, emit)
+            // Even among lines that may be skipped, a page or a table is no damaged record.
+            guard first == "{" || first == "[" || options.skipsInvalid && first != "<" && hasLinesInItsName else {
+                throw try stream.unexpected("an object or an array")
+            }
+            if options.pointer != nil || options.isKeyed {
+                try readAtPointer(emit)
+            } else if try first != "{" || hasLinesInItsName || !readIfOnlyObject(setting, emit) {
+                try readSequence(setting, emit)
+            }
         } catch let fault as JSONFault {
-            try onFault((fault.offset, fault.explanation))
+            let hint =
+                fault.cause == .tooLarge && options.pointer == nil
+                ? " If it holds the records, point at them with --at, or pass --keyed." : ""
+            try emit(.unreadable(fault.explanation + hint, offset: fault.offset))
         }
-        return notices
+        return notices + stream.repairNotices
     }
 
-    private func readSequence(isLines given: Bool, _ emit: Emit) throws {
-        var (isLines, previous) = (given, Range<Int>?.none)
-        let entity = defaultEntity
-        while let byte = try stream.peek() {
+    private var hasLinesInItsName: Bool {
+        [".jsonl", ".ndjson"].contains { stream.source.name.lowercased().hasSuffix($0) }
+    }
+
+    private func readIfOnlyObject(_ setting: Setting, _ emit: Emit) throws -> Bool {
+        let start = stream.offset
+        let survey: Survey
+        do {
+            survey = try Survey(stream, options: options)
+        } catch let fault as JSONFault {
+            guard try startsLines(at: start) else { throw fault }
+            stream.offset = start
+            return false
+        }
+        let isAlone = try stream.peekBetweenValues() == nil
+        stream.offset = start
+        if isAlone { try readObject(survey, setting, pointer: "", emit) }
+        return isAlone
+    }
+
+    /// Whether the line after this one starts a record, which in one indented value it would not.
+    private func startsLines(at offset: Int) throws -> Bool {
+        try stream.source.read(1, at: stream.endOfLine(from: offset) + 1) == "{"
+    }
+
+    private func readSequence(_ setting: Setting, _ emit: Emit) throws {
+        var (isLines, previous) = (hasLinesInItsName, Range<Int>?.none)
+        while let byte = try stream.peekBetweenValues() {
             let start = stream.offset
             do {
-                if byte == "[" {
-                    try stream.eachElement { try readRecord(as: entity, emit) }
-                } else {
-                    try readRecord(as: entity, emit)
-                }
+                try byte == "[" ? readArray(setting, emit) : readRecord(setting, emit)
                 previous = start..<stream.offset
-            } catch let fault as JSONFault {
+            } catch let fault as JSONFault where byte != "[" {
                 // Among lines, the broken one is where the record starts, though the scanner may have run far past it.
                 isLines =
-                    try isLines || previous.map { try stream.endOfLine(from: $0.lowerBound) >= $0.upperBound } == true
+                    try isLines
+                    || previous.map { try stream.endOfLine(from: $0.lowerBound) >= $0.upperBound }
+                        ?? startsLines(at: start)
                 let end = try stream.endOfLine(from: start)
                 guard isLines, try fault.offset < end || stream.source.read(1, at: end + 1).allSatisfy({ $0 == "{" })
                 else { throw fault }
-                try onFault(
-                    (
-                        start,
-                        (fault.offset > end && fault.cause != .tooLarge ? JSONFault(.truncated, at: end) : fault)
-                            .explanation
-                    ))
+                let shown = fault.offset > end && fault.cause != .tooLarge ? JSONFault(.truncated, at: end) : fault
+                try emit(.invalid(shown.explanation, offset: start))
                 stream.offset = end
             }
         }
     }
 
-    private func readOnlyObject(_ survey: Survey, _ emit: Emit) throws {
-        let arrays = survey.members.filter(\.isArrayOfObjects)
-        // A feed's empty day has no records; as one record it would add a new object at every import.
-        if !survey.hasKey, !survey.members.isEmpty, survey.members.allSatisfy(\.isEmptyArray) {
-            return notices.append("\(name) holds only empty arrays, so there was nothing to import.")
+    func readArray(_ setting: Setting, _ emit: Emit) throws {
+        var isEmpty = true
+        try stream.eachElement {
+            isEmpty = false
+            try readElement(setting, emit)
         }
-        guard !survey.hasKey, !arrays.isEmpty else {
-            try readRecord(as: defaultEntity, emit)
-            if isExport != true { notices.append("\(name) is one object, and was imported as one record.") }
-            return
-        }
-        guard chosenEntity == nil || arrays.count == 1 else {
-            throw TidemarkError(
-                .invalidData,
-                "\(name) has several arrays of objects: \(arrays.map(\.name).listed()). Leave out the entity to import each under its own name."
-            )
-        }
-        for array in arrays {
-            stream.offset = array.offset
-            try stream.eachElement { try readRecord(as: chosenEntity ?? array.name, emit) }
-        }
-        let others = survey.members.filter { !$0.isArrayOfObjects && !$0.isEmptyArray }.map(\.name)
-        if !others.isEmpty {
-            notices.append("\(name): left out what is no array of objects: \(others.listed(andMore: survey.unlisted)).")
-        }
+        if isEmpty, let entity = setting.entity { try emit(.entity(entity)) }
     }
 
-    private func readRecord(as entity: Bytes?, _ emit: Emit) throws {
+    /// Reads one of several values, where what is no object can be passed.
+    func readElement(_ setting: Setting, id: Bytes? = nil, _ emit: Emit) throws {
+        guard try stream.peek() != UInt8(ascii: "{") else { return try readRecord(setting, id: id, emit) }
+        let (offset, isArray) = (stream.offset, try stream.peek() == UInt8(ascii: "["))
+        let found = try isArray ? "an array" : stream.value().string.excerpt
+        if isArray { try stream.skipValue() }
+        try emit(
+            .invalid(
+                "expected an object, found \(found). Take it out, or point at the records with --at.", offset: offset))
+    }
+
+    func readRecord(_ setting: Setting, id: Bytes? = nil, _ emit: Emit) throws {
         _ = try stream.peek()
         let offset = stream.offset
         // An export must read back whatever a store took, so its lines may be a level deeper and as large as an object.
         let looksExported = try isExport ?? (stream.source.read(10, at: offset) == #"{"entity":"#)
         stream.mostValueBytes = looksExported ? Limits.objectBytes + Limits.recordBytes : Limits.recordBytes
-        let fields = try stream.fields(insideWrappers: looksExported ? 1 : 0)
-        let exported = isExport == false ? nil : try Record.unwrappingExport(fields, at: offset)
-        isExport = isExport ?? (exported != nil)
-        if var exported {
-            exported.entity = chosenEntity ?? exported.entity
-            return try emit(exported)
-        }
-        guard isExport == false else {
-            return try onFault(
-                (
-                    offset,
+        var fields = try stream.fields(insideWrappers: looksExported ? 1 : 0)
+        var content = isExport == false ? nil : try Wrapper.exportLine(fields)
+        isExport = isExport ?? (content != nil)
+        if content == nil {
+            guard isExport == false else {
+                let reason =
                     #"the input began as a Tidemark export, but this is not {"entity":…,"id":…,"values":{…}}. Import it from a file of its own."#
-                ))
+                return try emit(.invalid(reason, offset: offset))
+            }
+            guard !looksExported else {
+                // It is no export after all, so the usual limits hold.
+                stream.offset = offset
+                return try readRecord(setting, id: id, emit)
+            }
+            for index in fields.indices where fields[index].value.isObject || fields[index].value.isArray {
+                fields[index].value = try ExtendedJSON.plain(fields[index].value, repairs: &stream.repairs)
+            }
+            content = try Wrapper.foreign(fields, isInJSONAPIDocument: setting.isInJSONAPIDocument)
         }
-        if looksExported {
-            // It is no export after all, so the usual limits hold.
-            stream.offset = offset
-            return try readRecord(as: entity, emit)
+        wasWrapped = content != nil
+        if content?.lostRelationshipDetails == true {
+            notice("\(name): left out the links and meta of JSON:API relationships.")
         }
-        guard let entity else {
+        try emit(
+            .record(
+                Record(
+                    entity: try entity(named: content?.entity, setting), id: id ?? content?.id,
+                    fields: content?.fields ?? fields, offset: offset,
+                    isExported: isExport == true, linkedEntities: content?.linkedEntities ?? [])))
+    }
+
+    /// A chosen entity replaces one that the format names, but not two, whose ids would collide.
+    private func entity(named own: Bytes?, _ setting: Setting) throws -> Bytes {
+        guard let own else {
+            if let entity = setting.entity { return entity }
             throw TidemarkError(
                 .usage, "\(name) has no name to take the entity from. Name it with --entity, or ?entity= on the socket."
             )
         }
-        try emit(Record(entity: entity, fields: fields, offset: offset))
+        guard let chosenEntity, own == replacedEntity || !setting.keepsOwnEntity else { return own }
+        if replacedEntity == nil { replacedEntity = own.detached() }
+        guard own == replacedEntity else {
+            throw TidemarkError(
+                .invalidData,
+                "\(name) holds several entities, such as \((replacedEntity ?? "").quoted) and \(own.quoted). Leave out --entity to import each as its own."
+            )
+        }
+        return chosenEntity
     }
 }

@@ -47,6 +47,7 @@ final class Upload {
 
     func takeBody() -> HTTPBody {
         defer { memory = [] }
+        spool?.rewind()
         return spool.map(HTTPBody.spooled) ?? .memory(Bytes(memory))
     }
 

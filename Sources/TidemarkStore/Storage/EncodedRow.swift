@@ -73,6 +73,8 @@ struct EncodedRow: Sendable {
         finish(object, mask: mask, loose: loose)
     }
 
+    var hasUndeclaredProperties: Bool { !values[4].isNull }
+
     private mutating func finish(_ object: StoredObject, mask: [UInt8], loose: LooseCells) {
         values[3] = .blob(PackedClock.pack(object, columnMask: mask, innerCells: loose.inner))
         values[4] = loose.json.map(SQLValue.text) ?? .null

@@ -13,8 +13,10 @@ final class ObjectTable {
     private var finding: Statement?
     private var inserting: Statement?
 
-    init(_ layout: TableLayout?, model: Model?, on connection: Connection, entities: NameTable) {
-        (sqlName, isDeclared) = (layout?.name ?? "tm_objects", layout != nil)
+    init(
+        _ layout: TableLayout?, model: Model?, on connection: Connection, entities: NameTable, named name: String? = nil
+    ) {
+        (sqlName, isDeclared) = (name ?? layout?.name ?? "tm_objects", layout != nil)
         (self.layout, self.model, self.connection, self.entities) = (layout, model, connection, entities)
     }
 
@@ -71,6 +73,13 @@ final class ObjectTable {
         return try statement.run(
             row.values, then: change, entities.number(of: entity), isVisible ? 1 : 0)
             == 1
+    }
+
+    /// Copies some rows to a new table in the order of their ids, which is the quickest to insert them in.
+    func copy(where filter: String, to name: String) throws -> ObjectTable {
+        try connection.execute(
+            "CREATE TABLE \(name) AS SELECT * FROM main.\(sqlName) WHERE \(filter) ORDER BY \(layout?.id ?? "tm_id")")
+        return ObjectTable(layout, model: model, on: connection, entities: entities, named: name)
     }
 
     func remove(change: Int) throws {

@@ -28,6 +28,7 @@ enum StoreFormat {
         CREATE INDEX tm_conflicts_lasting ON tm_conflicts(number) WHERE rule IS NOT NULL;
         CREATE INDEX tm_conflicts_by_object ON tm_conflicts(entity, id);
         CREATE TABLE tm_models(number INTEGER PRIMARY KEY, json TEXT NOT NULL);
+        CREATE TABLE tm_lookalikes(entity TEXT NOT NULL, name TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY(entity, name)) WITHOUT ROWID;
         CREATE TABLE tm_links(
           entity TEXT NOT NULL, source TEXT NOT NULL, property TEXT NOT NULL, target TEXT NOT NULL,
           standing INTEGER NOT NULL, PRIMARY KEY(entity, source, property, target)) WITHOUT ROWID;

@@ -25,6 +25,8 @@ public struct StoreStatus: Equatable, Sendable {
     public let reason: String?
     /// The latest thing that sync noticed and dealt with by itself, such as a restored hub.
     public let notice: String?
+    /// What a person should look at although sync goes on, such as names on which two devices' models disagree.
+    public let warnings: [String]
     /// The address of the hub that the store remembers.
     public let hub: String?
     /// The space that the store remembers.
@@ -61,6 +63,7 @@ public struct StoreStatus: Equatable, Sendable {
             "conflicts": JSONValue(conflicts), "model": JSONValue(orNull: modelFingerprint),
             "lastSync": JSONValue(orNull: lastLevel?.wholeSeconds.rfc3339),
             "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
+            "warnings": JSONValue(warnings.map { JSONValue($0) }),
         ]
     }
 }
@@ -92,7 +95,8 @@ extension Store {
                     .synced
                 }
             return StoreStatus(
-                state: state, reason: record.problem?.reason, notice: record.notice, hub: record.hub,
+                state: state, reason: record.problem?.reason, notice: record.notice,
+                warnings: try snapshot.lookalikeWarnings(), hub: record.hub,
                 space: record.space,
                 replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
                 pending: pending.count, conflicts: try snapshot.conflictCount(),

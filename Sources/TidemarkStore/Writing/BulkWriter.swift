@@ -30,9 +30,9 @@ package final class BulkWriter {
         var fields: [Bytes: Bytes] = [:]
     }
 
-    private let transaction: Transaction
+    let transaction: Transaction
     private var tally: Tally = Tally()
-    private var (seen, created): (RowSet, RowSet) = (RowSet(), RowSet())
+    private var (seen, created, spared): (RowSet, RowSet, RowSet) = (RowSet(), RowSet(), RowSet())
     private var hasPostponed: Bool = false
 
     package init(_ transaction: Transaction) {
@@ -41,13 +41,23 @@ package final class BulkWriter {
         transaction.onMove = { [weak self] old, new in
             guard let self else { return }
             if seen.contains(old) { seen.insert(new) }
+            if spared.contains(old) { spared.insert(new) }
             if created.contains(old) { created.insert(new) }
         }
     }
 
     /// Whether a record with this key has come already.
     package func hasSeen(_ key: ObjectKey) throws -> Bool {
-        try transaction.load(key).map { created.contains($0.change) || seen.contains($0.change) } ?? false
+        try transaction.load(key).map { hasSeen(row: $0.change) } ?? false
+    }
+
+    func hasSeen(row change: Int) -> Bool {
+        created.contains(change) || seen.contains(change) || spared.contains(change)
+    }
+
+    /// Counts an object as named by the input, although its record was left out.
+    package func spare(_ key: ObjectKey) throws {
+        if let object = try transaction.load(key) { spared.insert(object.change) }
     }
 
     /// Whether a record with this key would create an object.
@@ -58,7 +68,19 @@ package final class BulkWriter {
         let lists = edit.lists.map {
             Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
         }
-        let old = try transaction.insertOrLoad(edit, plain: prepared.plain) { created.insert(transaction.lastChange) }
+        let old =
+            try transaction.isSeeding
+            ? seed(edit)
+            : transaction.insertOrLoad(edit, plain: prepared.plain) { created.insert(transaction.lastChange) }
+        if transaction.isSeeding, let old {
+            if created.contains(old.change) {
+                try transaction.seed(edit.fields, into: edit.key, replacing: true)
+                return try postpone(lists, of: edit.key, isRepeat: false)
+            }
+            if !seen.contains(old.change) { tally.unchanged += 1 }
+            seen.insert(old.change)
+            return try postpone(edit.fields.filter { old.state[$0.name] == nil } + lists, of: edit.key, isRepeat: false)
+        }
         guard let object = old, object.standing.isVisible else {
             if let old {
                 created.insert(old.change)
@@ -79,6 +101,14 @@ package final class BulkWriter {
             tally.unchanged += 1
         }
         try postpone((isRepeat || !differing.isEmpty ? edit.fields : []) + lists, of: edit.key, isRepeat: isRepeat)
+    }
+
+    /// Seeds an object that nobody has created and returns nil; else returns what the store has, unchanged.
+    private func seed(_ edit: Edit) throws -> StoredObject? {
+        if let old = try transaction.load(edit.key), old.standing != .unborn { return old }
+        try transaction.seed(edit.fields, into: edit.key)
+        created.insert(transaction.lastChange)
+        return nil
     }
 
     /// Writes the changes that waited.
@@ -121,11 +151,17 @@ package final class BulkWriter {
         let fields = group.fields.filter { (list($0.key) != nil) == lists }.map { Field(name: $0.key, value: $0.value) }
             .sorted { $0.name < $1.name }
         guard !fields.isEmpty, let object = try transaction.load(group.key) else { return }
-        var changed = try !lists && transaction.put(fields, on: object) != .unchanged
+        let isSeeding = transaction.isSeeding
+        var changed =
+            try !lists
+            && (isSeeding ? transaction.seed(fields, into: group.key) : transaction.put(fields, on: object))
+                != .unchanged
         for field in fields {
             guard let relationship = list(field.name) else { continue }
-            let ids = try field.value.jsonElements().compactMap(\.asID)
-            changed = try transaction.apply(Edit.List(relationship, replacingWith: ids), to: group.key) || changed
+            let members = Edit.List(relationship, replacingWith: try field.value.jsonElements().compactMap(\.asID))
+            changed =
+                try (isSeeding ? transaction.seed(members, into: group.key) : transaction.apply(members, to: group.key))
+                || changed
         }
         guard changed, !created.contains(object.change), let current = try transaction.load(group.key) else { return }
         if group.firstWasUnchanged { noteDifferingRepeat(of: group.key) }

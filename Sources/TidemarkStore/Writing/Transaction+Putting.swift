@@ -160,7 +160,7 @@ extension Transaction {
                     refuse(
                         ValidationFailure(
                             .missingTarget, object.objectID, property: incoming.name, value: key.id.jsonString, reason))
-                } else if target != nil, incoming.inverse.spec.onDelete != .noAction {
+                } else if target != nil, !isSeeding, incoming.inverse.spec.onDelete != .noAction {
                     try nullify(link, in: source)
                 }
             }
@@ -171,7 +171,7 @@ extension Transaction {
         guard object.change > startingChange, let cell = object.state.cell(holding: link), cell.pending != nil else {
             return false
         }
-        return cell.stamp.replica == replica && cell.stamp.instant >= now
+        return isSeeding ? cell.stamp == .lowest : cell.stamp.replica == replica && cell.stamp.instant >= now
     }
 
     func nullify(_ link: Link, in source: ObjectKey) throws {

@@ -3,13 +3,16 @@ import TidemarkSQLite
 
 /// The one write path. Saves, imports and pulls all end here.
 package final class Transaction: Snapshot {
-    private static let mostFailures: Int = 1000
+    /// Past this many, further reasons to refuse the commit are not kept.
+    package var mostFailures: Int = 1000
 
     /// The number of the latest change before this transaction.
     package private(set) var startingChange: Int = 0
     /// Whether a new link may lead to an object that has not come, as in an import. If so, those are counted.
     package var allowsDanglingLinks: Bool = false
     package internal(set) var danglingLinks: Int = 0
+    /// Whether its writes are seeds, which only fill in what is absent.
+    package var isSeeding: Bool = false
     /// Whether it holds a local write, which must keep the model's rules.
     var isLocal: Bool = false
     /// Whether anyone who watches the store should hear of the commit.
@@ -28,6 +31,8 @@ package final class Transaction: Snapshot {
     let chores: Chores
 
     private var failures: [ValidationFailure] = []
+    private var failedProperties: [ObjectID: [String]] = [:]
+    private var lookalikes: Lookalikes = Lookalikes()
     private let authorName: String?
     private var authorNumber: Int?
     /// By the number in `tm_entities`: how many more objects show.
@@ -111,12 +116,28 @@ package final class Transaction: Snapshot {
         }
     }
 
+    /// Writes an object whose row a migration has taken away. To the feed it stays the object that it was.
+    func relocate(_ old: StoredObject, as entity: Entity?, showsOtherwise: Bool) throws {
+        var object = StoredObject(key: old.key, entity: entity, state: old.state)
+        (object.shownAt, object.flippedAt, object.author, object.pendingSince) = (
+            old.shownAt, old.flippedAt, old.author, old.pendingSince
+        )
+        guard
+            try write(
+                object, as: provisionalStanding(of: object), showsOtherwise: showsOtherwise,
+                wasVisible: old.standing.isVisible)
+        else {
+            throw connection.damaged("\(object.key) has two rows")
+        }
+    }
+
     /// Makes the commit fail, with this among the reasons. One reason for each property is enough.
     package func refuse(_ failure: ValidationFailure) {
-        guard failures.count < Self.mostFailures,
-            failure.property == nil
-                || !failures.contains(where: { $0.property == failure.property && $0.object == failure.object })
-        else { return }
+        guard failures.count < mostFailures else { return }
+        if let property = failure.property {
+            guard failedProperties[failure.object]?.contains(property) != true else { return }
+            failedProperties[failure.object, default: []].append(property)
+        }
         failures.append(failure)
     }
 
@@ -148,13 +169,14 @@ package final class Transaction: Snapshot {
     /// Returns false, and writes nothing, if the table has a row for this key.
     @discardableResult
     private func write(
-        _ given: StoredObject, as standing: StoredObject.Standing, showsOtherwise: Bool = true, isSettled: Bool = false
+        _ given: StoredObject, as standing: StoredObject.Standing, showsOtherwise: Bool = true, isSettled: Bool = false,
+        wasVisible: Bool? = nil
     ) throws -> Bool {
         var object = given
         (object.standing, object.change) = (standing, lastChange + 1)
         let flips = standing.isVisible != given.standing.isVisible
-        if flips { object.flippedAt = object.change }
-        if flips || showsOtherwise && standing.isVisible {
+        if wasVisible.map({ $0 != standing.isVisible }) ?? flips { object.flippedAt = object.change }
+        if object.flippedAt == object.change || showsOtherwise && standing.isVisible {
             (object.shownAt, object.author) = (object.change, try author())
         }
         object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
@@ -168,7 +190,11 @@ package final class Transaction: Snapshot {
         if given.change != 0 { onMove?(given.change, object.change) }
         if flips { countChanges[try entities.number(of: object.key.entity), default: 0] += standing.isVisible ? 1 : -1 }
         guard let entity = object.entity else { return true }
-        if !standing.isVisible { hasInvisibleRows[entity.number] = true }
+        if !standing.isVisible {
+            hasInvisibleRows[entity.number] = true
+        } else if !isLocal, row.hasUndeclaredProperties {
+            try lookalikes.note(in: object, as: entity, on: connection)
+        }
         if !entity.relationships.isEmpty {
             try follow(object, as: entity, from: given.standing, isNew: given.change == 0, isSettled: isSettled)
         }

@@ -106,7 +106,7 @@ package struct HubComparison {
             let (own, theirs) = (mine[cell.name], hub[cell.name])
             if own?.pending != nil { return false }
             if let own, let theirs, own.stamp == theirs.stamp {
-                return own.value != theirs.value && !(isBehind && theirs.value.isNull)
+                return own.value != theirs.value && !(isBehind && (theirs.value.isNull || own.stamp == .lowest))
             }
             return own?.stamp == cell.stamp || !isBehind
         }.map { $0.isMark ? "whether it exists" : CellName.property(of: $0.name).quoted }

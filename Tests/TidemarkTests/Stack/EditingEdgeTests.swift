@@ -102,7 +102,10 @@ import TidemarkImport
             .performAndWait { context in
                 context.insert(Triple())
                 try context.save()
-                #expect(try context.fetch(Triple.self).map(\.a).sorted() == ["a", "yesterday"])
+                #expect(try context.fetch(Triple.self).map(\.a).sorted() == ["a", "a"])
             }
+        let later = try Model(json: earlier.json.replacing("yesterday", with: "tomorrow"))
+        _ = try PersistentContainer(model: later, store: .onDisk(scratch.url("a.db")))
+        #expect(try PersistentContainer(for: [Triple.self], store: .onDisk(scratch.url("a.db"))).model == later)
     }
 }

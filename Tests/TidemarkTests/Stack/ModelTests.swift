@@ -10,7 +10,7 @@ import TidemarkImport
         #expect(try Model(json: model.json) == model)
         #expect(
             model.json.contains(
-                #""expenses": {"to": "Expense", "inverse": "category", "many": true, "optional": true, "onDelete": "deny"}"#
+                #""expenses": {"to": "Expense", "inverse": "category", "many": true, "onDelete": "deny"}"#
             ))
     }
 
@@ -73,7 +73,7 @@ import TidemarkImport
         }
         #expect(failure { _ = try PersistentContainer(for: [Film.self], store: kind) }.contains("removes Film"))
         #expect(failure { try old.performAndWait { _ = try $0.count(Film.self) } }.contains("adds Triple"))
-        #expect(failure { _ = try PersistentContainer(for: [Colour.self], store: kind) }.contains("holds 1 object"))
+        #expect(try PersistentContainer(for: [Colour.self], store: kind).status().objects == 1)
     }
 
     @MainActor @Test func whatAColumnCannotShowIsKeptAndReadsAsEmpty() throws {

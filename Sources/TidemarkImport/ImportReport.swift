@@ -1,0 +1,35 @@
+import Tidemark
+
+/// What an import did, in objects, nested ones included.
+public struct ImportReport: Equatable, Sendable {
+    /// Objects that are new.
+    public internal(set) var inserted: Int = 0
+    /// Objects of which a property changed.
+    public internal(set) var updated: Int = 0
+    /// Objects that were as the input says already.
+    public internal(set) var unchanged: Int = 0
+    /// Objects that were pruned, with those that cascaded from them.
+    public internal(set) var deleted: Int = 0
+    /// Records that were left out.
+    public internal(set) var rejected: Int = 0
+    /// The place and cause of the first hundred of those. `ImportOptions.onRejection` hears of all.
+    public internal(set) var rejections: [String] = []
+    /// What a person should know about how the input was read.
+    public internal(set) var notices: [String] = []
+
+    package var json: JSONValue {
+        [
+            "inserted": JSONValue(inserted), "updated": JSONValue(updated), "unchanged": JSONValue(unchanged),
+            "deleted": JSONValue(deleted), "rejected": JSONValue(rejected),
+            "rejections": JSONValue(rejections.map { JSONValue($0) }),
+            "notices": JSONValue(notices.map { JSONValue($0) }),
+        ]
+    }
+
+    package var summary: String {
+        let counts =
+            [(inserted, "inserted"), (updated, "updated"), (unchanged, "unchanged")]
+            + [(deleted, "deleted"), (rejected, "rejected")].filter { $0.0 > 0 }
+        return counts.map { "\($0.0.grouped) \($0.1)" }.joined(separator: ", ")
+    }
+}

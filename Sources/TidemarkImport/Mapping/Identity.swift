@@ -1,0 +1,146 @@
+import CSodium
+import Tidemark
+
+/// Decides which object a record is.
+final class Identity {
+    /// Where a nested record lies, which names it if it has no key.
+    struct Nesting {
+        let parent: ObjectKey
+        let relationship: Property
+        let position: Int
+    }
+
+    private static let mostRememberedRepeats: Int = 100_000
+
+    private let keyFields: [Bytes]
+    private let hashesIDs: Bool
+    private let hasSeen: (ObjectKey) throws -> Bool
+    private let salt: Bytes
+    private var invented: Int = 0
+    /// For content that has come more than once, the number to try next. It only saves lookups, so it may be dropped.
+    private var nextRepeat: [Bytes: UInt64] = [:]
+
+    init(options: ImportOptions, salt: Bytes, hasSeen: @escaping (ObjectKey) throws -> Bool) {
+        (keyFields, hashesIDs, self.salt, self.hasSeen) = (
+            options.key.map { Bytes($0) }, options.hashesIDs, salt, hasSeen
+        )
+    }
+
+    var notices: [String] {
+        guard invented > 0 else { return [] }
+        return [
+            "\(invented.counting("record")) had no id and got a new one, so importing again would add duplicates. "
+                + "Name the identifying field with --key, or pass --hash-id."
+        ]
+    }
+
+    func id(of record: Record) throws -> Bytes {
+        try givenID(of: record, isNested: false) ?? newID(for: record, entity: record.entity)
+    }
+
+    /// With a model, the entity's key comes first. `key` has the values of those of its attributes that the record has.
+    func id(of record: Record, as entity: Entity, key: [AttributeType.Value], nesting: Nesting?) throws -> Bytes {
+        if let id = record.id { return entity.canonicalID(id) }
+        if !key.isEmpty, key.count == entity.key.count { return entity.id(ofKey: key) }
+        var id = try key.isEmpty ? givenID(of: record, isNested: nesting != nil) : nil
+        if id == nil, entity.key.isEmpty || entity.idAttribute != nil {
+            id = try nesting.map(Self.id(at:)) ?? newID(for: record, entity: entity.originalName)
+        }
+        guard let id, entity.key.isEmpty || entity.keyValues(of: id) != nil else {
+            throw TidemarkError(
+                .invalidData,
+                "this \(entity.name) lacks its key, \(entity.key.map(\.shownName).listed()). Fill it in, or name its field in the attribute's jsonKey."
+            )
+        }
+        return entity.canonicalID(id)
+    }
+
+    private func givenID(of record: Record, isNested: Bool) throws -> Bytes? {
+        try record.id
+            ?? (keyFields.isEmpty || isNested ? record.fields.usualKey.map(id(from:)) : chosenID(in: record.fields))
+    }
+
+    private func newID(for record: Record, entity: Bytes) throws -> Bytes {
+        if hashesIDs { return try contentID(of: record, entity: entity) }
+        invented += 1
+        return Self.hashedID(of: salt, number: UInt64(invented), version: 4)
+    }
+
+    private func chosenID(in fields: [Field]) throws -> Bytes? {
+        var parts: [Bytes] = []
+        for name in keyFields {
+            guard let value = fields[name] ?? Self.onlyValue(in: fields, namedLike: name), !value.isNull else {
+                if hashesIDs { return nil }
+                throw TidemarkError(
+                    .invalidData,
+                    "the key field \(name.quoted) is missing or null. Fill it in, or pass --hash-id for such records."
+                        + (fields[name] == nil ? name.string.suggestion(among: fields.map(\.name.string)) : ""))
+            }
+            parts.append(try id(from: Field(name: name, value: value)))
+        }
+        return .id(ofParts: parts)
+    }
+
+    private static func onlyValue(in fields: [Field], namedLike name: Bytes) -> Bytes? {
+        let alike = fields.filter { $0.name.string.lowercased() == name.string.lowercased() }
+        return alike.count == 1 ? alike[0].value : nil
+    }
+
+    private func id(from field: Field) throws -> Bytes {
+        if let id = field.value.asID { return id }
+        throw TidemarkError(
+            .invalidData,
+            "\(field.name.quoted) is \(field.value.string.excerpt), but an id must be a string or a number. "
+                + "Name another field with --key.")
+    }
+
+    /// The first id of this content's series that no earlier record of the import has taken.
+    private func contentID(of record: Record, entity: Bytes) throws -> Bytes {
+        let content = Bytes(jsonObject: record.fields.sorted { $0.name < $1.name })
+        let first = Self.hashedID(of: content, number: 0)
+        let series = Bytes(Array(first) + entity)
+        var number = nextRepeat[series] ?? 0
+        var id = number == 0 ? first : Self.hashedID(of: content, number: number)
+        while try hasSeen(ObjectKey(entity: entity, id: id)) {
+            number += 1
+            id = Self.hashedID(of: content, number: number)
+        }
+        if number > 0 {
+            if nextRepeat.count >= Self.mostRememberedRepeats { nextRepeat.removeAll() }
+            nextRepeat[series] = number + 1
+        }
+        return id
+    }
+
+    private static func id(at nesting: Nesting) -> Bytes {
+        let path = [nesting.parent.entity, nesting.parent.id, nesting.relationship.originalName]
+        return hashedID(of: Bytes(jsonArray: path.map(\.jsonString)), number: UInt64(nesting.position))
+    }
+
+    /// BLAKE2b-128 of the number and the content, as a UUID. Devices must agree on it, so it never changes.
+    private static func hashedID(of content: Bytes, number: UInt64, version: UInt64 = 8) -> Bytes {
+        var input = [UInt8](capacity: content.count + 8)
+        input.append(fixed: number)
+        input.append(bytes: content)
+        var digest = [UInt8](repeating: 0, count: 16)
+        crypto_generichash(&digest, digest.count, input, UInt64(input.count), nil, 0)
+        let halves = [digest[..<8], digest[8...]].map { $0.reduce(UInt64(0)) { $0 << 8 | UInt64($1) } }
+        return .uuid(high: halves[0], low: halves[1], version: version)
+    }
+}
+
+extension Bytes {
+    /// Whether a field of this name is the id when nothing says otherwise.
+    package var isUsualKeyName: Bool {
+        let letters = count == 3 && self[0] == "_" ? slice(from: 1) : self
+        return letters.count == 2 && (letters[0] | 0x20) == "i" && (letters[1] | 0x20) == "d"
+    }
+}
+
+extension [Field] {
+    /// The field that is the id when nothing says otherwise.
+    package var usualKey: Field? {
+        first { $0.name == "id" && !$0.value.isNull }
+            ?? filter { $0.name.isUsualKeyName && !$0.value.isNull }.min { $0.name < $1.name }
+    }
+}

@@ -1,0 +1,52 @@
+import Tidemark
+
+/// MongoDB's extended JSON, in which a typed value is an object such as `{"$oid": "…"}`.
+enum ExtendedJSON {
+    /// The value with each such object replaced by plain JSON. What has no plain form stays as it is.
+    static func plain(_ json: Bytes, repairs: inout JSONScanner.Repairs) throws -> Bytes {
+        guard json.isObject || json.isArray, json.contains(run: #""$"#) else { return json }
+        if json.isArray { return Bytes(jsonArray: try json.jsonElements().map { try plain($0, repairs: &repairs) }) }
+        let fields = try json.jsonFields().map { Field(name: $0.name, value: try plain($0.value, repairs: &repairs)) }
+        if fields.count == 2, let data = fields["$binary"], data.isString, let type = fields["$type"] {
+            return binary(data, subtype: type)
+        }
+        return try (fields.count == 1 ? unwrapped(fields[0], repairs: &repairs) : nil) ?? Bytes(jsonObject: fields)
+    }
+
+    private static func unwrapped(_ field: Field, repairs: inout JSONScanner.Repairs) throws -> Bytes? {
+        let value = field.value
+        switch field.name {
+        case "$oid", "$uuid", "$symbol", "$code":
+            return value.isString ? value : nil
+        case "$numberInt", "$numberLong", "$numberDouble", "$numberDecimal":
+            guard let text = value.asID else { return nil }
+            if ["NaN", "Infinity", "-Infinity"].contains(text) {
+                repairs.nonFiniteNumbers += 1
+                return .null
+            }
+            return text.isNumber && JSONScanner.isCanonical(text) ? text : nil
+        case "$date":
+            let instant =
+                value.isString
+                ? Instant(iso8601: value.unquoted)
+                : ExactDecimal(value).flatMap { Instant($0, digitsToMicroseconds: 3) }
+            return instant.map { Bytes($0.rfc3339).jsonString }
+        case "$binary":
+            guard value.isObject, case let parts = try value.jsonFields(), let data = parts["base64"], data.isString
+            else { return nil }
+            return binary(data, subtype: parts["subType"] ?? .null)
+        case "$timestamp", "$regularExpression": return value.isObject ? value : nil
+        case "$undefined": return .null
+        default: return nil
+        }
+    }
+
+    /// Subtype 4 is a UUID.
+    private static func binary(_ base64: Bytes, subtype: Bytes) -> Bytes {
+        guard subtype.asID?.asInteger == 4, let bytes = Bytes(base64: base64.unquoted), bytes.count == 16 else {
+            return base64
+        }
+        return Bytes([0..<4, 4..<6, 6..<8, 8..<10, 10..<16].map { bytes[$0].hexadecimal }.joined(separator: "-"))
+            .jsonString
+    }
+}

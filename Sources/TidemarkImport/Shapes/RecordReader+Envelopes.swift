@@ -1,0 +1,125 @@
+import Tidemark
+
+/// An object that stands alone: one record, or an envelope around them.
+extension RecordReader {
+    /// Reads the object that comes next, which has been surveyed and lies at `pointer`.
+    func readObject(_ survey: Survey, _ setting: Setting, pointer: String, _ emit: Emit) throws {
+        let arrays = survey.members.filter(\.isArrayOfObjects)
+        var read: [Bytes]
+        if survey.type == #""FeatureCollection""#, let features = survey["features"], features.isArray {
+            stream.offset = features.offset
+            try readArray(Setting(entity: setting.entity ?? features.name), emit)
+            read = ["type", "features"]
+        } else if let data = survey["data"], try isJSONAPI(survey, data: data) {
+            for member in [data, survey["included"]].compactMap({ $0 }) where member.isArray || member.isObject {
+                stream.offset = member.offset
+                let inner = Setting(
+                    entity: chosenEntity, isInJSONAPIDocument: true, keepsOwnEntity: member.name == "included")
+                try member.isArray ? readArray(inner, emit) : readRecord(inner, emit)
+            }
+            read = ["jsonapi", "data", "included"]
+        } else if survey.hasKey || isRecordOfModel(survey, setting) || arrays.isEmpty && !survey.looksLikeAnEmptyPage {
+            return try readOnlyRecord(survey, setting, pointer: pointer, emit)
+        } else {
+            guard chosenEntity == nil || arrays.count <= 1 else {
+                throw TidemarkError(
+                    .invalidData,
+                    "\(name) has several arrays of objects: \(arrays.map(\.name).listed()). Choose one with --at \(Self.pointer(pointer, to: arrays[0].name).excerpt), "
+                        + "or leave out the entity to import each under its own name.")
+            }
+            let lists = survey.members.filter {
+                $0.isArrayOfObjects || $0.isEmptyArray && (chosenEntity == nil || arrays.isEmpty)
+            }
+            for list in lists {
+                stream.offset = list.offset
+                try readArray(
+                    Setting(
+                        entity: chosenEntity
+                            ?? entity(
+                                of: list, isOnly: max(arrays.count, 1) == 1 && (list.isArrayOfObjects || arrays.isEmpty)
+                            )), emit)
+            }
+            if arrays.isEmpty { notice("\(name) holds only empty arrays, so there was nothing to import.") }
+            read = survey.members.filter { $0.isArrayOfObjects || $0.isEmptyArray }.map(\.name)
+        }
+        let others = survey.members.map(\.name).filter { !read.contains($0) }
+        if !others.isEmpty {
+            notice("\(name): left out what is no array of objects: \(others.listed(andMore: survey.unlisted)).")
+        }
+        stream.offset = survey.end
+    }
+
+    /// Whether it has the key of its entity, or one of its attributes and no list of objects that the entity lacks.
+    private func isRecordOfModel(_ survey: Survey, _ setting: Setting) -> Bool {
+        guard let entity = setting.entity.flatMap({ model?.entity(matching: $0.string)?.entity }) else { return false }
+        let members = survey.members.prefix(Limits.declaredProperties).map {
+            (isList: $0.isArrayOfObjects, property: entity.property(matching: $0.name.string)?.property)
+        }
+        return members.contains { !$0.isList && $0.property?.isKey == true }
+            || members.contains { !$0.isList && $0.property?.type != nil }
+                && !members.contains { $0.isList && $0.property == nil }
+    }
+
+    /// An envelope's only array, such as `data`, is the file's entity if the model knows that and not the array's name.
+    private func entity(of array: Survey.Member, isOnly: Bool) -> Bytes {
+        guard isOnly, let model, model.entity(matching: array.name.string) == nil,
+            let suggested = stream.source.suggestedEntity,
+            model.entity(matching: suggested) != nil
+        else { return array.name }
+        return Bytes(suggested)
+    }
+
+    private func isJSONAPI(_ survey: Survey, data: Survey.Member) throws -> Bool {
+        guard data.isArrayOfObjects || data.isObject else { return survey["jsonapi"] != nil }
+        let (start, repairs) = (stream.offset, stream.repairs)
+        defer { (stream.offset, stream.repairs) = (start, repairs) }
+        stream.offset = data.offset + (data.isArray ? 1 : 0)
+        // What does not read as a record here is reported when its turn comes.
+        guard !survey.hasKey, let first = try? stream.fields() else { return false }
+        return Wrapper.isResource(first, isInDocument: survey["jsonapi"] != nil || survey["included"] != nil)
+    }
+
+    private func readOnlyRecord(_ survey: Survey, _ setting: Setting, pointer: String, _ emit: Emit) throws {
+        var hint = ""
+        try readRecord(setting) { event in
+            if case .record(let record) = event, !survey.hasKey,
+                let (path, isKeyed) = try Self.likelyRecords(in: record.fields, at: pointer)
+            {
+                let flags = (path.isEmpty ? [] : ["--at \(path.excerpt)"]) + (isKeyed ? ["--keyed"] : [])
+                hint = " If the records are inside it, pass \(flags.joined(separator: " "))."
+            }
+            try emit(event)
+        }
+        if !wasWrapped {
+            notice(
+                "\(name) is one object\(pointer.isEmpty ? "" : " at \(pointer.excerpt)"), and was imported as one record.\(hint)"
+            )
+        }
+    }
+
+    /// The pointer to the first array of objects, or object of objects, within a few levels.
+    private static func likelyRecords(in fields: [Field], at path: String, depth: Int = 0) throws -> (
+        path: String, isKeyed: Bool
+    )? {
+        if let array = fields.first(where: { $0.value.starts(with: "[{" as Bytes) }) {
+            return (pointer(path, to: array.name), false)
+        }
+        let objects = fields.filter(\.value.isObject)
+        let shapes = try objects.prefix(2).map { Set(try $0.value.jsonFields().map(\.name)) }
+        if objects.count == fields.count, shapes.count == 2, !shapes[0].isDisjoint(with: shapes[1]) {
+            return (path, true)
+        }
+        for object in objects.prefix(20) where depth < 4 {
+            if let found = try likelyRecords(
+                in: object.value.jsonFields(), at: pointer(path, to: object.name), depth: depth + 1)
+            {
+                return found
+            }
+        }
+        return nil
+    }
+
+    static func pointer(_ parent: String, to member: Bytes) -> String {
+        parent + "/" + member.string.replacing("~", with: "~0").replacing("/", with: "~1")
+    }
+}

@@ -1,0 +1,81 @@
+import Tidemark
+
+/// The formats that wrap a record's fields in an object of their own. Each is known by its exact shape.
+enum Wrapper {
+    /// What a wrapper held.
+    struct Content {
+        /// The entity, if the format names one.
+        var entity: Bytes?
+        var id: Bytes?
+        var fields: [Field]
+        var linkedEntities: [Field] = []
+        /// Whether a JSON:API relationship had links or meta, which have no place in a record.
+        var lostRelationshipDetails: Bool = false
+    }
+
+    private static let resourceMembers: [Bytes] = ["type", "id", "lid", "attributes", "relationships", "links", "meta"]
+
+    static func exportLine(_ fields: [Field]) throws -> Content? {
+        guard fields.count == 3, let entity = fields["entity"], entity.isString, let id = fields["id"], id.isString,
+            let values = fields["values"], values.isObject
+        else { return nil }
+        return Content(entity: entity.unquoted, id: id.unquoted, fields: try values.jsonFields())
+    }
+
+    /// The content of a Django fixture's record, a GeoJSON feature or a JSON:API resource.
+    static func foreign(_ fields: [Field], isInJSONAPIDocument: Bool) throws -> Content? {
+        if fields.count <= 3, let model = fields["model"], model.isString, let inner = fields["fields"], inner.isObject,
+            fields.count == 2 || fields["pk"] != nil
+        {
+            let key = fields["pk"].map { [Field(name: "id", value: $0)] } ?? []
+            return Content(entity: model.unquoted, fields: joining(key, try inner.jsonFields(), from: "fields"))
+        }
+        guard let type = fields["type"], type.isString else { return nil }
+        if type == #""Feature""#, fields["geometry"] != nil, case let inner = fields["properties"] ?? .null,
+            inner.isObject || inner.isNull
+        {
+            let outer = fields.filter { $0.name != "type" && $0.name != "properties" }
+            return Content(fields: joining(outer, try inner.isNull ? [] : inner.jsonFields(), from: "properties"))
+        }
+        return try isResource(fields, isInDocument: isInJSONAPIDocument) ? resource(fields, type: type.unquoted) : nil
+    }
+
+    static func isResource(_ fields: [Field], isInDocument: Bool) -> Bool {
+        let parts = [fields["attributes"], fields["relationships"]].compactMap { $0 }
+        return fields["type"]?.isString == true && fields.allSatisfy { resourceMembers.contains($0.name) }
+            && parts.allSatisfy(\.isObject) && (isInDocument || !parts.isEmpty && fields["id"] != nil)
+    }
+
+    private static func resource(_ fields: [Field], type: Bytes) throws -> Content? {
+        var content = Content(entity: type, fields: try fields["attributes"]?.jsonFields() ?? [])
+        for relationship in try fields["relationships"]?.jsonFields() ?? [] {
+            guard relationship.value.isObject, case let members = try relationship.value.jsonFields() else {
+                return nil
+            }
+            content.lostRelationshipDetails = content.lostRelationshipDetails || members.contains { $0.name != "data" }
+            guard let data = members["data"] else { continue }
+            let identifiers = try (data.isArray ? data.jsonElements() : [data]).map {
+                try $0.isObject ? $0.jsonFields() : []
+            }
+            let ids = identifiers.map { $0["id"] ?? $0["lid"] ?? .null }
+            content.fields.append(Field(name: relationship.name, value: data.isArray ? Bytes(jsonArray: ids) : ids[0]))
+            content.linkedEntities += Set(identifiers.compactMap { $0["type"]?.asID }).sorted().map {
+                Field(name: relationship.name, value: $0)
+            }
+        }
+        let outer = fields.filter { !["type", "attributes", "relationships"].contains($0.name) }
+        content.fields = joining(outer, content.fields, from: "attributes")
+        if fields["id"] == nil { content.id = fields["lid"]?.asID }
+        return content
+    }
+
+    /// Where a wrapper and its content have one name for two values, the inner one gets a prefix.
+    private static func joining(_ outer: [Field], _ inner: [Field], from member: String) -> [Field] {
+        let outer = outer.filter { !$0.value.isNull || inner[$0.name] == nil }
+        return outer
+            + inner.compactMap { field in
+                guard let taken = outer[field.name] else { return field }
+                return taken == field.value ? nil : Field(name: Bytes("\(member)_\(field.name)"), value: field.value)
+            }
+    }
+}
