@@ -79,6 +79,15 @@ package final class Connection {
         return try body()
     }
 
+    /// Runs statements that sort. SQLite gives a sort as much memory as the page cache has, on top of that.
+    package func sortingInLittleMemory(_ sql: String) throws {
+        let size = try integer("PRAGMA cache_size")
+        try execute("PRAGMA cache_size = \(max(size, -16_384))")
+        let outcome = Result { try execute(sql) }
+        try execute("PRAGMA cache_size = \(size)")
+        try outcome.get()
+    }
+
     func setCheckpointsOnClose(_ enabled: Bool) {
         tidemark_sqlite_checkpoint_on_close(handle, enabled ? 1 : 0)
     }

@@ -12,6 +12,9 @@ package struct Edit: Sendable {
         /// Members that go last, in this order, unless `order` has them. The other side may be what adds them.
         package var appended: [Bytes] = []
 
+        /// Whether edits that come with this one link each member to it, so that the list adds nothing.
+        package var isImplied: Bool = false
+
         package init(_ relationship: Property) { self.relationship = relationship }
 
         package init(_ relationship: Property, replacingWith ids: [Bytes]) {

@@ -40,6 +40,9 @@ package final class Entity: @unchecked Sendable {
     /// Whether a new object can be judged and shown from its own cells and the standing of its targets alone.
     package private(set) var canBePlain: Bool = false
 
+    /// Whether it declares a to-many whose members hold the link.
+    package private(set) var hasMembersByToOne: Bool = false
+
     package func property(named name: Bytes) -> Property? { byName[name] }
     package func property(originallyNamed name: Bytes) -> Property? { byOriginalName[name] }
 
@@ -69,6 +72,7 @@ package final class Entity: @unchecked Sendable {
         }
         for entity in entities {
             entity.hasChecksAcrossObjects = !entity.unique.isEmpty || entity.relationships.contains(where: \.hasCounts)
+            entity.hasMembersByToOne = entity.properties.contains { $0.isMany && $0.inverse.isToOne }
             entity.canBePlain =
                 !entity.hasChecksAcrossObjects && entity.root.family.count == 1
                 && !entity.relationships.contains(where: \.isOneToOne)

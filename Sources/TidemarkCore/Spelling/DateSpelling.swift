@@ -20,7 +20,9 @@ struct DateSpelling {
 
     static func instant(_ text: Bytes, isQuoted: Bool) throws(Misspelling) -> Instant? {
         if let instant = Instant(iso8601: text) { return instant }
-        if isQuoted || text.count > 8, let instant = DateFormat.basic.lazy.compactMap({ $0.matching(text) }).first {
+        if isQuoted && text.count == 8 || text.count >= 12,
+            let instant = DateFormat.basic.lazy.compactMap({ $0.matching(text) }).first
+        {
             // As a number, twelve digits are milliseconds of the 1970s too.
             if text.count != 12 { return instant }
             if text.starts(with: "19" as Bytes) || text.starts(with: "20" as Bytes) { throw unclearNumber }

@@ -43,6 +43,11 @@ extension Property {
         var candidate = json
         if type == .string {
             if !json.isString, !json.isArray, !json.isObject { candidate = json.jsonString }
+        } else if json.isString, spec.decimalSeparator == nil,
+            type == .double || type == .integer && json.offset(of: 0x2E) == nil,
+            case let number = json.unquoted.numberOrNull, !number.isNull
+        {
+            candidate = number
         } else if type != .json, !json.isArray, !json.isObject {
             let text = (json.asID ?? json).string.trimmed
             if text.isEmpty { return .null }

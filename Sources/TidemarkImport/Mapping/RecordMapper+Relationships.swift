@@ -14,7 +14,8 @@ extension RecordMapper {
     }
 
     func list(_ toMany: Property, _ json: Bytes, in edit: inout Edit) throws {
-        var ids: [Bytes] = []
+        var (ids, itemsBefore) = ([Bytes](), items.count)
+        var isImplied = toMany.inverse.isToOne && !toMany.spec.isOrdered
         for (position, element) in try
             (json.isNull || json == #""""# ? [] : json.isArray ? json.jsonElements() : [json]).enumerated()
         {
@@ -26,8 +27,11 @@ extension RecordMapper {
                 return edit.failures.append(toMany.typeFailure(of: element, in: edit.objectID, reason: reason))
             }
             ids.append(id)
+            (isImplied, itemsBefore) = (isImplied && items.count > itemsBefore, items.count)
         }
-        edit.lists.append(Edit.List(toMany, replacingWith: ids))
+        var list = Edit.List(toMany, replacingWith: ids)
+        list.isImplied = isImplied
+        edit.lists.append(list)
     }
 
     /// A member of a one-to-many holds the link itself.

@@ -24,10 +24,28 @@ final class LinkIndex {
     func target(of link: Link) throws -> Target? {
         let entity = link.relationship.target
         if let known = targets[entity.number][link.target] { return known }
-        let found = try snapshot.resolve(link.target, in: entity).map { Target(key: $0.key, standing: $0.standing) }
-        if targets[entity.number].count >= Self.mostCachedTargets { targets[entity.number].removeAll() }
-        targets[entity.number].updateValue(found, forKey: link.target.detached())
+        let id = link.target.detached()
+        let visible = try entity.family.count == 1 ? snapshot.table(of: entity.family[0]).standing(ofID: id) : nil
+        let found =
+            try visible.map { Target(key: ObjectKey(entity: entity.family[0].originalName, id: id), standing: $0) }
+            ?? snapshot.resolve(id, in: entity).map { Target(key: $0.key, standing: $0.standing) }
+        remember(found, as: id, of: entity)
         return found
+    }
+
+    /// Notes a new plain object. If it can have members, they are likely to come next.
+    func didInsert(_ key: ObjectKey, of entity: Entity) {
+        forget(key.id, of: entity)
+        guard entity.hasMembersByToOne else { return }
+        let id = key.id.detached()
+        remember(Target(key: ObjectKey(entity: key.entity, id: id), standing: .plain), as: id, of: entity)
+    }
+
+    private func remember(_ target: Target?, as id: Bytes, of entity: Entity) {
+        if targets[entity.number].count >= Self.mostCachedTargets {
+            targets[entity.number].removeAll(keepingCapacity: true)
+        }
+        targets[entity.number].updateValue(target, forKey: id)
     }
 
     func forget(_ id: Bytes, of entity: Entity) {

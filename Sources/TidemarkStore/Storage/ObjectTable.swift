@@ -11,6 +11,7 @@ final class ObjectTable {
     private let connection: Connection
     private let entities: NameTable
     private var finding: Statement?
+    private var findingClock: Statement?
     private var inserting: Statement?
 
     init(
@@ -33,6 +34,14 @@ final class ObjectTable {
         return try entities.existingNumber(of: key.entity).flatMap {
             try statement.first([.text(key.id), .integer($0)], decode)
         }
+    }
+
+    /// The standing of a declared entity's visible object, without decoding its row.
+    func standing(ofID id: Bytes) throws -> StoredObject.Standing? {
+        let statement =
+            try findingClock ?? connection["SELECT tm_clock FROM \(sqlName) WHERE \(layout?.id ?? "tm_id") = ?"]
+        findingClock = statement
+        return try statement.first([.text(id)]) { $0.withBuffer(0, PackedClock.standing) } ?? nil
     }
 
     /// Visits the objects that `clauses` select while `visit` returns true.

@@ -25,6 +25,10 @@ package struct PackedClock {
         return Bytes(bytes)
     }
 
+    static func standing(in clock: UnsafeRawBufferPointer) -> StoredObject.Standing? {
+        clock.first.flatMap(StoredObject.Standing.init)
+    }
+
     /// Reads a clock, and fills in the standing and history of `object`, whose `change` must be set.
     package init(_ bytes: Bytes, into object: inout StoredObject) throws(MalformedData) {
         var reader = ByteReader(bytes)

@@ -65,13 +65,18 @@ package final class BulkWriter {
 
     package func add(_ prepared: PreparedEdit) throws {
         let edit = prepared.edit
-        let lists = edit.lists.map {
-            Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
-        }
+        var wasPlain = false
         let old =
             try transaction.isSeeding
             ? seed(edit)
-            : transaction.insertOrLoad(edit, plain: prepared.plain) { created.insert(transaction.lastChange) }
+            : transaction.insertOrLoad(edit, plain: prepared.plain) { isPlain in
+                created.insert(transaction.lastChange)
+                wasPlain = isPlain
+            }
+        // Nothing linked to a plain new object, so its lists have nothing to remove.
+        let lists = edit.lists.filter { !wasPlain || !$0.isImplied && !$0.added.isEmpty }.map {
+            Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
+        }
         if transaction.isSeeding, let old {
             if created.contains(old.change) {
                 try transaction.seed(edit.fields, into: edit.key, replacing: true)
@@ -114,11 +119,14 @@ package final class BulkWriter {
     /// Writes the changes that waited.
     package func finish() throws -> Tally {
         guard hasPostponed else { return tally }
+        try transaction.connection.sortingInLittleMemory(
+            "CREATE TEMP TABLE tm_grouped AS SELECT * FROM temp.tm_postponed ORDER BY entity, id, rowid; DELETE FROM temp.tm_postponed"
+        )
         // A list is compared with what the other side shows, so every other change goes first.
         for pass in [false, true] {
             var group: Postponed?
             try transaction.connection[
-                "SELECT entity, id, fields, is_repeat FROM temp.tm_postponed ORDER BY entity, id, rowid"
+                "SELECT entity, id, fields, is_repeat FROM temp.tm_grouped ORDER BY rowid"
             ].scan { row in
                 let key = ObjectKey(entity: row.bytes(0), id: row.bytes(1))
                 if group?.key != key {
@@ -138,7 +146,7 @@ package final class BulkWriter {
             guard transaction.model?.entities.contains(where: { $0.properties.contains(where: \.isMany) }) == true
             else { break }
         }
-        try transaction.connection.execute("DELETE FROM temp.tm_postponed")
+        try transaction.connection.execute("DROP TABLE temp.tm_grouped")
         return tally
     }
 

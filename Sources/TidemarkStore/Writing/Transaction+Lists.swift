@@ -21,7 +21,9 @@ extension Transaction {
             if own[id] != nil { cells[id] = .null }
             try unlink(id, from: object, by: relationship)
         }
-        for id in list.added where try link(id, to: object, by: relationship, isListed: own[id] != nil) {
+        let linked = relationship.inverse.isToOne ? Set(current) : []
+        for id in list.added
+        where try !linked.contains(id) && link(id, to: object, by: relationship, isListed: own[id] != nil) {
             cells[id] = "true"
         }
         if relationship.spec.isOrdered {

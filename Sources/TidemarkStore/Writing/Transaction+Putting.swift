@@ -22,19 +22,21 @@ extension Transaction {
     }
 
     /// Creates the object and returns nil if the store has never had it; else returns what it has, unchanged.
-    func insertOrLoad(_ edit: Edit, plain: PlainRow?, onInsert: () -> Void = {}) throws -> StoredObject? {
+    func insertOrLoad(_ edit: Edit, plain: PlainRow?, onInsert: (_ isPlain: Bool) -> Void = { _ in }) throws
+        -> StoredObject?
+    {
         isLocal = true
         try edit.key.checkLimits()
         if let existing = try loadIfExpected(edit.key, of: edit.entity) { return existing }
         if let plain, try insertPlain(plain, key: edit.key, entity: edit.entity) {
-            onInsert()
+            onInsert(true)
             return nil
         }
         let object = StoredObject(
             key: edit.key, entity: edit.entity,
             state: ObjectState(creating: edit.fields, at: stamp(over: ObjectState())))
         if let existing = try loadOrCreate(object) { return existing }
-        onInsert()
+        onInsert(false)
         try didCreate(object)
         try didWrite(edit.fields, to: object)
         return nil

@@ -82,11 +82,11 @@ package final class Transaction: Snapshot {
         if let entity {
             guard try !mayHaveInvisibleRows(entity), try !links.hasLinks(to: key.id, of: entity) else { return false }
             for link in plain.links where try links.target(of: link)?.standing != .plain { return false }
-            links.forget(key.id, of: entity)
         }
         expectsNew = try table(of: entity).insert(
             plain.row, change: lastChange + 1, entity: key.entity, isVisible: true)
         guard expectsNew else { return false }
+        if let entity { links.didInsert(key, of: entity) }
         lastChange += 1
         countChanges[try entities.number(of: key.entity), default: 0] += 1
         return true
