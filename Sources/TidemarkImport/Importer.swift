@@ -83,10 +83,10 @@ final class Importer {
             excluded.merge(blame.culprits, uniquingKeysWith: +)
             throw Retry()
         }
-        if transaction.danglingLinks > 0 {
-            report.notices.append(
-                "\(transaction.danglingLinks.counting("link")) led to an object that is not there, and read as null.")
+        report.note(transaction.danglingLinks, of: "link") {
+            "led to an object that is not there, and read as null, such as \($0)."
         }
+        report.note(transaction.contradictedLinks, of: "link") { "contradicted a list, and the list won: \($0)." }
         return report
     }
 
@@ -164,16 +164,27 @@ final class Importer {
                 "--prune would delete \(lacking.grouped) of the \(count.counting("object")) of \(name.quoted), which is more than half. "
                     + "Check that the input is whole, or pass --force. Nothing was imported.")
         }
-        report.deleted = try writer.prune(listed.map(\.original))
+        let pruned = try writer.prune(listed.map(\.original))
+        report.deleted = pruned.deleted
+        report.note(pruned.listed, of: "object") {
+            "of the input belonged to pruned ones and went with them, such as \($0)."
+        }
     }
 }
 
 extension ImportReport {
     fileprivate init(_ tally: BulkWriter.Tally, notices: [String]) {
         (inserted, updated, unchanged, self.notices) = (tally.inserted, tally.updated, tally.unchanged, notices)
-        guard let object = tally.differingObject else { return }
-        self.notices.append(
-            "\(tally.differingRepeats.counting("record")) repeated a key with other values, such as \(object). "
-                + "The later values won; if they are different objects, choose another key.")
+        note(tally.differingRepeats, of: "record") {
+            "repeated a key with other values, such as \($0). The later values won; if they are different objects, choose another key."
+        }
+    }
+
+    fileprivate mutating func note(
+        _ occurrences: Occurrences, of noun: String, _ predicate: (_ example: String) -> String
+    ) {
+        if let example = occurrences.example {
+            notices.append("\(occurrences.count.counting(noun)) \(predicate(example))")
+        }
     }
 }

@@ -27,6 +27,9 @@ package struct ObjectKey: Hashable, Comparable, Sendable, CustomStringConvertibl
 
     package func checkLimits() throws(TidemarkError) {
         guard !isWithinLimits else { return }
+        guard !id.isEmpty else {
+            throw TidemarkError(.invalidData, "an id of \(entity.quoted) is empty. Fill it in, or choose another key.")
+        }
         throw TidemarkError(
             .invalidData,
             "\(self): an entity's name must have 1 to \(Limits.entityNameBytes) bytes and an id 1 to "

@@ -15,6 +15,7 @@ struct DateSpelling {
 
     private var numbers: [(value: Int, digits: Int)] = []
     private var month: Int?
+    private var separator: Bytes?
     private var time: TextCursor.TimeOfDay?
     private var offsetMinutes: Int?
 
@@ -53,7 +54,7 @@ struct DateSpelling {
 
     private static var unclearNumber: Misspelling {
         Misspelling(
-            #"is ambiguous as a date. Set the attribute's dateFormat to "unixSeconds", "unixMilliseconds" or a pattern such as "yyyyMMdd"."#
+            #"is ambiguous as a date. Set the attribute's dateFormat to "unixSeconds", "unixMilliseconds", "unixMicroseconds" or a pattern such as "yyyyMMdd"."#
         )
     }
 
@@ -76,7 +77,11 @@ struct DateSpelling {
             } else if offsetMinutes != nil, cursor.take("(") {
                 _ = cursor.take { $0 != ")" }
                 return cursor.take(")") && cursor.isAtEnd
-            } else if ![" ", ",", "/", "-", ".", ":", "\u{A0}", "\u{202F}"].contains(where: { cursor.take(text: $0) }) {
+            } else if let mark = ([" ", ",", "/", "-", ".", ":", "\u{A0}", "\u{202F}"] as [Bytes]).first(where: {
+                cursor.take(text: $0)
+            }) {
+                separator = separator ?? mark
+            } else {
                 return false
             }
         }
@@ -102,7 +107,7 @@ struct DateSpelling {
         let isYearFirst = numbers[0].digits == 4
         guard isYearFirst || numbers.last?.digits == 4 else {
             throw Misspelling(
-                #"is ambiguous: its year lacks the century. Set the attribute's dateFormat, such as "dd/MM/yy"."#)
+                #"is ambiguous: its year lacks the century. Set the attribute's dateFormat, with "yy" for the year."#)
         }
         var rest = numbers.map(\.value)
         let year = isYearFirst ? rest.removeFirst() : rest.removeLast()
@@ -111,8 +116,11 @@ struct DateSpelling {
         } else if !isYearFirst, rest[0] > 12 {
             rest.reverse()
         } else if !isYearFirst, rest[1] <= 12, rest[0] != rest[1] {
+            let formats = [["dd", "MM", "yyyy"], ["MM", "dd", "yyyy"]].map {
+                $0.joined(separator: separator?.string ?? "/") + (time == nil ? "" : " HH:mm")
+            }
             throw Misspelling(
-                #"is ambiguous: the day or the month may come first. Set the attribute's dateFormat, such as "dd/MM/yyyy" or "MM/dd/yyyy"."#
+                #"is ambiguous: the day or the month may come first. Set the attribute's dateFormat, such as "\#(formats[0])" or "\#(formats[1])"."#
             )
         }
         return Instant(year: year, month: rest[0], day: rest[1], at: time ?? .init(), offsetMinutes: offsetMinutes ?? 0)

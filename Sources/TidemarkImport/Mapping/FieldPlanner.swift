@@ -65,7 +65,7 @@ final class FieldPlanner {
         plan.names = names
         var chosen = [(source: Plan.Source, match: NameMatch)?](repeating: nil, count: entity.properties.count)
         for (property, steps) in paths where !isExported && !names.contains(Bytes(property.spec.jsonKey ?? "")) {
-            chosen[property.slot] = names.firstIndex(of: steps[0]).map {
+            chosen[property.slot] = names.index(ofNameLike: steps[0]).map {
                 (Plan.Source(property: property, field: $0, path: Array(steps.dropFirst())), .jsonKey)
             }
         }
@@ -116,7 +116,9 @@ extension Bytes {
     func value(at path: [Bytes]) throws -> Bytes? {
         try path.reduce(self) { (json: Bytes?, step) in
             guard let json, !json.isNull else { return json }
-            if json.isObject { return try json.jsonFields()[step] }
+            if json.isObject, case let fields = try json.jsonFields() {
+                return fields.map(\.name).index(ofNameLike: step).map { fields[$0].value }
+            }
             guard json.isArray, let index = step.asInteger, index >= 0 else { return nil }
             return try json.jsonElements().dropFirst(index).first
         }
@@ -128,9 +130,20 @@ extension Bytes {
         guard !paths.isEmpty, isObject || isArray else { return false }
         let parts =
             try isObject ? jsonFields() : jsonElements().enumerated().map { Field(name: Bytes(String($0)), value: $1) }
-        return try parts.allSatisfy { part in
-            let inner = paths.filter { $0[0] == part.name }.map { Array($0.dropFirst()) }
+        return try parts.enumerated().allSatisfy { index, part in
+            let inner = paths.filter { parts.map(\.name).index(ofNameLike: $0[0]) == index }.map {
+                Array($0.dropFirst())
+            }
             return try !inner.isEmpty && part.value.isCovered(by: inner)
         }
+    }
+}
+
+extension [Bytes] {
+    /// The name itself, or else the only one that differs from it in case and punctuation alone.
+    func index(ofNameLike name: Bytes) -> Int? {
+        if let exact = firstIndex(of: name) { return exact }
+        let alike = indices.filter { LooseName(self[$0].string).distance(to: LooseName(name.string)) == 0 }
+        return alike.count == 1 ? alike[0] : nil
     }
 }

@@ -69,7 +69,9 @@ final class Identity {
     private func chosenID(in fields: [Field]) throws -> Bytes? {
         var parts: [Bytes] = []
         for name in keyFields {
-            guard let value = fields[name] ?? Self.onlyValue(in: fields, namedLike: name), !value.isNull else {
+            guard let value = fields[name] ?? fields.map(\.name).index(ofNameLike: name).map({ fields[$0].value }),
+                !value.isNull
+            else {
                 if hashesIDs { return nil }
                 throw TidemarkError(
                     .invalidData,
@@ -79,11 +81,6 @@ final class Identity {
             parts.append(try id(from: Field(name: name, value: value)))
         }
         return .id(ofParts: parts)
-    }
-
-    private static func onlyValue(in fields: [Field], namedLike name: Bytes) -> Bytes? {
-        let alike = fields.filter { $0.name.string.lowercased() == name.string.lowercased() }
-        return alike.count == 1 ? alike[0].value : nil
     }
 
     private func id(from field: Field) throws -> Bytes {

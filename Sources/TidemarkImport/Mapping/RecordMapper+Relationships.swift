@@ -47,6 +47,19 @@ extension RecordMapper {
         edit.fields.append(Field(name: inverse.originalName, value: nesting.parent.id.jsonString))
     }
 
+    /// Where the format says what a link leads to, that must not be another of the model's entities.
+    func checkLinkedEntities(of record: Record, field index: Int, as relationship: Property, in edit: inout Edit) {
+        for link in record.linkedEntities where link.name == record.fields[index].name && relationship.type == nil {
+            guard let named = model?.entity(matching: link.value.string)?.entity,
+                !named.descends(from: relationship.target)
+            else { continue }
+            let reason =
+                "is of the type \(link.value.quoted), and the model's relationship leads to \(relationship.target.name)."
+            edit.failures.append(
+                relationship.typeFailure(of: record.fields[index].value, in: edit.objectID, reason: reason))
+        }
+    }
+
     func remember(_ text: Bytes, as key: ObjectKey) {
         guard !keepsRepeats, text.count <= 2048 else { return }
         if recentlyNested.count >= Self.mostRemembered { recentlyNested.removeAll() }
@@ -67,7 +80,14 @@ extension RecordMapper {
             let record = Record(entity: entity.shownName, fields: try json.jsonFields(), offset: 0)
             // Its edit also depends on its parent where it holds the link, and then no repeat is the same.
             let holdsLink = nesting.relationship.isMany && nesting.relationship.inverse.isToOne
-            return try add(record, as: kind(of: record, among: entity), nesting: nesting, text: holdsLink ? nil : json)
+            do {
+                return try add(
+                    record, as: kind(of: record, among: entity), nesting: nesting, text: holdsLink ? nil : json)
+            } catch let error as TidemarkError where error.code == .invalidData {
+                throw error.rewritten(
+                    "\(nesting.relationship.owner.objectID(nesting.parent.id)), \(nesting.relationship.name): \(error.message)"
+                )
+            }
         }
         var id = json.asID.map(entity.canonicalID)
         if entity.key.count > 1, json.isArray {
@@ -77,7 +97,12 @@ extension RecordMapper {
         {
             id = entity.id(ofKey: [value])
         }
-        return id.flatMap { (1...Limits.idBytes).contains($0.count) ? $0 : nil }
+        return id.flatMap {
+            (1...Limits.idBytes).contains($0.count)
+                && (entity.key.isEmpty || entity.key[0].type == .string && entity.key.count == 1
+                    || entity.keyValues(of: $0) != nil)
+                ? $0 : nil
+        }
     }
 
     /// The member of a family that a nested object says it is.

@@ -22,6 +22,10 @@ final class RecordMapper {
     private var place: InputPlace = InputPlace(source: 0, offset: 0)
     private var isExported: Bool = false
     private var unknown: UnknownNames
+    private var decimalMarks: [ObjectIdentifier: DecimalMarks] = [:]
+    /// By entity number: the name with an application's prefix that has been taken for it.
+    private var qualifiedNames: [Int: Bytes] = [:]
+    private var keyNotices: [String] = []
 
     init(model: Model?, options: ImportOptions, identity: Identity, preparer: EditPreparer, keepsRepeats: Bool) {
         (self.model, self.options, self.identity, self.preparer, self.keepsRepeats) = (
@@ -31,7 +35,7 @@ final class RecordMapper {
         unknown = UnknownNames(policy: options.unknownFields)
     }
 
-    var notices: [String] { unknown.notices }
+    var notices: [String] { unknown.notices + keyNotices }
 
     /// Notes that the input lists an entity, even if with no records.
     func noteEntity(named name: Bytes) {
@@ -79,6 +83,21 @@ final class RecordMapper {
         {
             unknown.note(entity: name)
             return nil
+        }
+        if let match, name.offset(of: 0x2E) != nil,
+            let other = qualifiedNames.updateValue(name.detached(), forKey: match.number), other != name
+        {
+            throw TidemarkError(
+                .model,
+                "\(source.name.printable()): \(other.quoted) and \(name.quoted) both match \(match.name). Declare an entity for each, with that originalName."
+            )
+        }
+        if let match, !options.key.isEmpty, !match.key.isEmpty,
+            options.key.map({ match.property(matching: $0)?.property.name }) != match.key.map(\.name)
+        {
+            let notice =
+                "The model's key of \(match.name) is \(match.key.map(\.shownName).listed()), and goes before --key."
+            if !keyNotices.contains(notice) { keyNotices.append(notice) }
         }
         do {
             return try model.writableEntity(named: match?.shownName ?? name)
@@ -135,6 +154,9 @@ final class RecordMapper {
                 let json = try source.path.isEmpty
                     ? record.fields[source.field].value : record.fields[source.field].value.value(at: source.path)
             else { continue }
+            if !record.linkedEntities.isEmpty {
+                checkLinkedEntities(of: record, field: source.field, as: property, in: &edit)
+            }
             if property.isMany {
                 lists.append((property, json))
             } else if property.type == nil {
@@ -186,6 +208,12 @@ final class RecordMapper {
     private func set(_ attribute: Property, to json: Bytes, in edit: inout Edit) -> SQLValue? {
         do {
             let value = try attribute.importing(json, isExported: isExported)
+            if json.isString, attribute.type == .double || attribute.type == .decimal,
+                attribute.spec.decimalSeparator == nil, !value.column.isNull,
+                let reason = decimalMarks[ObjectIdentifier(attribute), default: DecimalMarks()].objection(to: json)
+            {
+                edit.failures.append(attribute.typeFailure(of: json, in: edit.objectID, reason: reason))
+            }
             edit.fields.append(Field(name: attribute.originalName, value: value.json))
             if let failure = attribute.failure(of: value.column, in: edit.objectID) { edit.failures.append(failure) }
             return value.column

@@ -21,6 +21,12 @@ extension RecordReader {
         } else if survey.hasKey || isRecordOfModel(survey, setting) || arrays.isEmpty && !survey.looksLikeAnEmptyPage {
             return try readOnlyRecord(survey, setting, pointer: pointer, emit)
         } else {
+            guard arrays.map(\.name) != ["errors"] else {
+                throw TidemarkError(
+                    .invalidData,
+                    "\(name) holds only 'errors', as an API's refusal does. To import those, pass --at \(pointer.excerpt)/errors."
+                )
+            }
             guard chosenEntity == nil || arrays.count <= 1 else {
                 throw TidemarkError(
                     .invalidData,
@@ -76,18 +82,14 @@ extension RecordReader {
         stream.offset = data.offset + (data.isArray ? 1 : 0)
         // What does not read as a record here is reported when its turn comes.
         guard !survey.hasKey, let first = try? stream.fields() else { return false }
-        return Wrapper.isResource(first, isInDocument: survey["jsonapi"] != nil || survey["included"] != nil)
+        return Wrapper.isResource(
+            first, isInDocument: survey["jsonapi"] != nil || survey["included"] != nil || first["id"]?.isString == true)
     }
 
     private func readOnlyRecord(_ survey: Survey, _ setting: Setting, pointer: String, _ emit: Emit) throws {
         var hint = ""
         try readRecord(setting) { event in
-            if case .record(let record) = event, !survey.hasKey,
-                let (path, isKeyed) = try Self.likelyRecords(in: record.fields, at: pointer)
-            {
-                let flags = (path.isEmpty ? [] : ["--at \(path.excerpt)"]) + (isKeyed ? ["--keyed"] : [])
-                hint = " If the records are inside it, pass \(flags.joined(separator: " "))."
-            }
+            if case .record(let record) = event { hint = try Self.hint(for: record.fields, at: pointer) ?? "" }
             try emit(event)
         }
         if !wasWrapped {
@@ -95,6 +97,18 @@ extension RecordReader {
                 "\(name) is one object\(pointer.isEmpty ? "" : " at \(pointer.excerpt)"), and was imported as one record.\(hint)"
             )
         }
+    }
+
+    /// Advice for a record that looks like an envelope: it has no id, or a member with a name that envelopes use.
+    static func hint(for fields: [Field], at pointer: String) throws -> String? {
+        let usual = fields.filter { Survey.usualListNames.contains($0.name) && $0.name != "items" }
+        let inner = try usual.first { try $0.value.isObject && $0.value.jsonFields().usualKey != nil }.map {
+            (Self.pointer(pointer, to: $0.name), false)
+        }
+        guard let (path, isKeyed) = try inner ?? likelyRecords(in: fields.usualKey == nil ? fields : usual, at: pointer)
+        else { return nil }
+        let flags = (path.isEmpty ? [] : ["--at \(path.excerpt)"]) + (isKeyed ? ["--keyed"] : [])
+        return " If the records are inside, pass \(flags.joined(separator: " "))."
     }
 
     /// The pointer to the first array of objects, or object of objects, within a few levels.

@@ -93,7 +93,9 @@ package final class RecordReader {
         while let byte = try stream.peekBetweenValues() {
             let start = stream.offset
             do {
-                try byte == "[" ? readArray(setting, emit) : readRecord(setting, emit)
+                try byte == "["
+                    ? readArray(setting, emit)
+                    : previous == nil ? readFirstOfSeveral(setting, emit) : readRecord(setting, emit)
                 previous = start..<stream.offset
             } catch let fault as JSONFault where byte != "[" {
                 // Among lines, the broken one is where the record starts, though the scanner may have run far past it.
@@ -108,6 +110,19 @@ package final class RecordReader {
                 try emit(.invalid(shown.explanation, offset: start))
                 stream.offset = end
             }
+        }
+    }
+
+    /// An API's pages are often saved back to back.
+    private func readFirstOfSeveral(_ setting: Setting, _ emit: Emit) throws {
+        try readRecord(setting) { event in
+            if case .record(let record) = event, record.fields.usualKey == nil,
+                record.fields.contains(where: { Survey.usualListNames.contains($0.name) }),
+                !wasWrapped, let hint = try Self.hint(for: record.fields, at: "")
+            {
+                notice("\(name): each top-level object was imported as one record.\(hint)")
+            }
+            try emit(event)
         }
     }
 

@@ -14,7 +14,7 @@ struct Survey {
 
     /// An object with more members is no wrapper, and those past this number are only counted.
     private static let mostMembers: Int = 10_000
-    private static let usualListNames: [Bytes] = ["data", "results", "items", "records"]
+    static let usualListNames: [Bytes] = ["data", "results", "items", "records"]
 
     private(set) var members: [Member] = []
     private(set) var unlisted: Int = 0

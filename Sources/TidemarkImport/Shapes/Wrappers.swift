@@ -58,10 +58,13 @@ enum Wrapper {
                 try $0.isObject ? $0.jsonFields() : []
             }
             let ids = identifiers.map { $0["id"] ?? $0["lid"] ?? .null }
-            content.fields.append(Field(name: relationship.name, value: data.isArray ? Bytes(jsonArray: ids) : ids[0]))
-            content.linkedEntities += Set(identifiers.compactMap { $0["type"]?.asID }).sorted().map {
-                Field(name: relationship.name, value: $0)
-            }
+            let types = Set(identifiers.compactMap { $0["type"]?.asID })
+            // Ids of several types would no longer say what they name.
+            content.fields.append(
+                Field(
+                    name: relationship.name,
+                    value: types.count > 1 ? data : data.isArray ? Bytes(jsonArray: ids) : ids[0]))
+            content.linkedEntities += types.sorted().map { Field(name: relationship.name, value: $0) }
         }
         let outer = fields.filter { !["type", "attributes", "relationships"].contains($0.name) }
         content.fields = joining(outer, content.fields, from: "attributes")

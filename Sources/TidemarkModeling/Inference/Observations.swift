@@ -60,6 +60,8 @@ final class FieldObservation {
     /// Those that are not null.
     private(set) var count: Int = 0
     private(set) var types: TypeCandidates = TypeCandidates()
+    /// Of the ids that it holds, itself or in arrays.
+    private(set) var idTypes: TypeCandidates = TypeCandidates()
     private(set) var forms: Set<Form> = []
     /// The shape of the objects that it nests.
     private(set) var nested: Shape?
@@ -99,6 +101,9 @@ final class FieldObservation {
                 return
             }
             forms.insert(element.isObject ? (json.isArray ? .objects : .object) : json.isArray ? .ids : .id)
+            if !element.isObject {
+                idTypes.narrow(by: element.asID?.asInteger == nil ? element : element.asID ?? element)
+            }
             if targets.count < 100 { targets.insert(target) }
             pair(
                 json.isArray ? target : owner, with: json.isArray ? owner : target,

@@ -120,7 +120,9 @@ struct Proposal {
                 && spelt.insert(raw.lowercased()).inserted
             var property = PropertySpec(name: raw)
             property.originalName = raw
-            if !key.contains(field), let (target, isMany) = target(of: field, observations, in: draft) {
+            if !key.contains(field), let (target, isMany) = target(of: field, observations, in: draft),
+                canBeIDs(observations, of: target)
+            {
                 let bare = raw.identifier(capitalised: false).replacing(/(Ids?|IDs?|Uuid)$/, with: "")
                 let wanted = isMany ? LooseName.plural(of: LooseName.singular(of: bare)) : bare
                 if !isUsable || LooseName(raw).withoutID != nil && LooseName(raw).distance(to: LooseName(wanted)) == nil
@@ -174,6 +176,16 @@ struct Proposal {
                 }
         }
         return found.map { ($0, isMany) }
+    }
+
+    /// Whether every id that a field holds has the type of the target's key.
+    private func canBeIDs(_ observations: [FieldObservation], of target: Draft) -> Bool {
+        let key = key(of: target)
+        guard key.count == 1 else { return key.isEmpty || observations.allSatisfy(\.idTypes.isEmpty) }
+        var types = TypeCandidates()
+        for observation in target.observations(of: key[0]) { types.merge(observation.types) }
+        return types.bestForKey == .string
+            || observations.allSatisfy { $0.idTypes.isEmpty || $0.idTypes.bestForKey == types.bestForKey }
     }
 
     /// Two fields are each other's inverse only if they hold exactly the same links.

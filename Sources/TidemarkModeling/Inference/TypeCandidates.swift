@@ -7,7 +7,7 @@ struct TypeCandidates {
     private var remaining: [AttributeType] = [.boolean, .integer, .double, .decimal, .date, .uuid, .url, .string]
     /// Whether every value was a whole number as an id writes it.
     private var areIntegerIDs: Bool = true
-    private var isEmpty: Bool = true
+    private(set) var isEmpty: Bool = true
 
     var best: AttributeType { isEmpty ? .json : remaining.first ?? .json }
 

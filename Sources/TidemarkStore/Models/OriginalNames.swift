@@ -123,7 +123,7 @@ struct OriginalNames {
                     let kinds = property.isMany ? ["to-many", "to-one"] : ["to-one", "to-many"]
                     lines.insert(
                         "\(same.owner.name).\(same.name) is a \(kinds[0]) on every device that has the earlier model, so it cannot become a \(kinds[1]). "
-                            + "Add the \(kinds[1]) under a new name, without originalName, and import the links into it."
+                            + "Add the \(kinds[1]) under a new name, without an originalName or Renaming ID, and import the links into it."
                     )
                 } else if let heir = try after.property(originallyNamed: property.shownName)
                     ?? after.property(named: property.shownName).flatMap({

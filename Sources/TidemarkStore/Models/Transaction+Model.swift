@@ -13,12 +13,15 @@ package struct Migration {
 
 extension Snapshot {
     /// Whether the store had this model once, and has moved on to another.
-    package func hasLeft(_ model: Model) throws -> Bool {
+    package func hasLeft(_ model: Model) throws -> Bool { try earlierModel(like: model) != nil }
+
+    /// The earlier model that this one is, with the original names that it had then.
+    fileprivate func earlierModel(like model: Model) throws -> Model? {
         let earlier = try connection["SELECT json FROM tm_models WHERE number < ?"].all([.integer(modelNumber)]) {
             try Model(text: $0.bytes(0), name: "an earlier model of the store")
         }
         // A model whose names clash with another's is not that one.
-        return earlier.contains { $0 != self.model && $0 == (try? model.inheritingOriginalNames(from: $0)) }
+        return earlier.last { $0 != self.model && $0 == (try? model.inheritingOriginalNames(from: $0)) }
     }
 }
 
@@ -29,7 +32,7 @@ extension Transaction {
     package func adopt(_ given: Model) throws -> Migration? {
         let inherited = try given.inheritingOriginalNames(from: model)
         guard inherited != model else { return nil }
-        let names = try OriginalNames(for: inherited, in: self)
+        let names = try OriginalNames(for: earlierModel(like: inherited) ?? inherited, in: self)
         var migration = Migration(steps: names.matches, addedOriginalNames: !names.matches.isEmpty)
         migration.steps = (model?.differences(to: names.model) ?? []) + migration.steps
         let listedBefore = try connection.integer("SELECT max(number) FROM tm_conflicts")

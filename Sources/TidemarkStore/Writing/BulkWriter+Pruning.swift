@@ -14,8 +14,9 @@ extension BulkWriter {
         return count
     }
 
-    /// Deletes by the model's rules what the input lacks of these entities, and returns how many objects went.
-    package func prune(_ names: [Bytes]) throws -> Int {
+    /// Deletes by the model's rules what the input lacks of these entities, and returns how many objects went, and
+    /// those of them that the input has but that cascaded.
+    package func prune(_ names: [Bytes]) throws -> (deleted: Int, listed: Occurrences) {
         // One object may deny the delete of another unless both go together.
         let hasDeny = names.contains { name in
             transaction.model?.entity(originallyNamed: name)?.relationships.contains {
@@ -23,7 +24,14 @@ extension BulkWriter {
                     || $0.spec.onDelete == .cascade && $0.target.relationships.contains { $0.spec.onDelete == .deny }
             } == true
         }
-        var (keys, deleted) = ([ObjectKey](), 0)
+        var (keys, deleted, listed) = ([ObjectKey](), 0, Occurrences())
+        func deleteKeys() throws {
+            let gone = try transaction.delete(keys)
+            for key in gone where try gone.count > keys.count && hasSeen(key) {
+                listed.note(transaction.objectID(of: key).description)
+            }
+            (keys, deleted) = ([], deleted + gone.count)
+        }
         for name in names {
             var after: Int? = 0
             while let start = after.take() {
@@ -32,10 +40,11 @@ extension BulkWriter {
                     if !hasDeny, keys.count >= Self.deletesAtOnce { after = change }
                     return after == nil
                 }
-                if after != nil { deleted += try transaction.delete(exchange(&keys, with: [])).count }
+                if after != nil { try deleteKeys() }
             }
         }
-        return try deleted + transaction.delete(keys).count
+        try deleteKeys()
+        return (deleted, listed)
     }
 
     private func scanLacking(of name: Bytes, after change: Int, _ visit: (ObjectKey, Int) -> Bool) throws {

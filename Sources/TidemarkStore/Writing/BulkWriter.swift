@@ -11,9 +11,8 @@ package final class BulkWriter {
         package var inserted: Int = 0
         package var updated: Int = 0
         package var unchanged: Int = 0
-        /// How many repeats gave a property another value, and one of them.
-        package var differingRepeats: Int = 0
-        package var differingObject: ObjectID?
+        /// The repeats that gave a property another value.
+        package var differingRepeats: Occurrences = Occurrences()
     }
 
     /// A set of rows, as one bit for each change number.
@@ -180,8 +179,7 @@ package final class BulkWriter {
     }
 
     private func noteDifferingRepeat(of key: ObjectKey) {
-        tally.differingRepeats += 1
-        tally.differingObject = tally.differingObject ?? transaction.objectID(of: key.detached())
+        tally.differingRepeats.note(transaction.objectID(of: key).description)
     }
 
     private func postpone(_ fields: [Field], of key: ObjectKey, isRepeat: Bool) throws {

@@ -54,8 +54,11 @@ extension Transaction {
         let (member, inverse) = (try resolve(id, in: relationship.target), relationship.inverse)
         guard let member, member.standing.isVisible else {
             if relationship.holdsLinks { return !isListed || member != nil }
-            danglingLinks += 1
-            if !allowsDanglingLinks {
+            danglingLinks.note("\(owner.objectID), \(relationship.name): \(id.quoted)")
+            if allowsDanglingLinks, member == nil, inverse.isToOne, relationship.target.family.count == 1 {
+                let link = Field(name: inverse.originalName, value: owner.key.id.jsonString)
+                try writeAhead(link, of: ObjectKey(entity: relationship.target.family[0].originalName, id: id))
+            } else if !allowsDanglingLinks {
                 let reason = "there is no \(relationship.target.objectID(id)). Create it first."
                 refuse(
                     ValidationFailure(
@@ -64,6 +67,12 @@ extension Transaction {
             return false
         }
         if inverse.isToOne {
+            if let other = member.state.target(of: inverse), other != owner.key.id,
+                wasWrittenHere(Link(inverse, to: other), of: member)
+            {
+                contradictedLinks.note(
+                    "\(member.objectID) names \(other.quoted) as its \(inverse.name), and \(owner.objectID) lists it")
+            }
             try put([Field(name: inverse.originalName, value: owner.key.id.jsonString)], on: member)
             return false
         }
@@ -74,6 +83,14 @@ extension Transaction {
         try write([Field(name: CellName.member(owner.key.id, of: inverse.originalName), value: "true")], to: member)
         try didLink(Link(inverse, to: owner.key.id), from: member.key)
         return false
+    }
+
+    /// Writes a cell of an object that has not come, which it keeps when it is created.
+    private func writeAhead(_ field: Field, of key: ObjectKey) throws {
+        var object = try load(key) ?? StoredObject(key: key, entity: model?.concreteEntity(originallyNamed: key.entity))
+        guard object.state[field.name]?.value != field.value else { return }
+        object.state.write([field], at: stamp(over: object.state))
+        try store(object)
     }
 
     /// Clears a member's own side, if that holds the link.

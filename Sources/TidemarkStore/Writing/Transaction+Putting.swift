@@ -55,6 +55,11 @@ extension Transaction {
         guard loaded.standing.isVisible else {
             var object = try makeDeleteReal(of: loaded)
             if object.state.existence != .unknown { object.state.erase() }
+            // A link that came ahead of the object must neither hide it nor hold what has been deleted since.
+            for toOne in object.relationships where toOne.isToOne && toOne.dependsOnTarget {
+                guard let link = object.state.target(of: toOne).map({ Link(toOne, to: $0) }) else { continue }
+                if try links.target(of: link)?.standing.isDoomed == true { object.state.nullify(link) }
+            }
             let stamp = stamp(over: object.state)
             object.state.write(fields, at: stamp)
             object.state.mark(CellName.created, at: stamp)
@@ -156,7 +161,7 @@ extension Transaction {
             let link = Link(incoming, to: key.id)
             for source in try sources(of: incoming, to: key.id, .visible) {
                 guard let object = try load(source), wasWrittenHere(link, of: object) else { continue }
-                danglingLinks += 1
+                danglingLinks.note("\(object.objectID), \(incoming.name): \(key.id.quoted)")
                 if !allowsDanglingLinks {
                     let reason = "there is no \(entity.objectID(key.id)). Create it first."
                     refuse(

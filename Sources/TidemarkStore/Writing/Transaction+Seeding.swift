@@ -43,7 +43,7 @@ extension Transaction {
             if inverse.isToOne, let member {
                 try seed([Field(name: inverse.originalName, value: key.id.jsonString)], into: member.key)
             } else if inverse.isToOne {
-                danglingLinks += 1
+                danglingLinks.note("\(owner.objectID), \(relationship.name): \(id.quoted)")
             }
             let isSettled =
                 inverse.holdsLinks

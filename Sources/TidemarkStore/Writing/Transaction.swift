@@ -10,7 +10,9 @@ package final class Transaction: Snapshot {
     package private(set) var startingChange: Int = 0
     /// Whether a new link may lead to an object that has not come, as in an import. If so, those are counted.
     package var allowsDanglingLinks: Bool = false
-    package internal(set) var danglingLinks: Int = 0
+    package internal(set) var danglingLinks: Occurrences = Occurrences()
+    /// Links that this transaction wrote, and then overwrote from a list on their other side.
+    package internal(set) var contradictedLinks: Occurrences = Occurrences()
     /// Whether its writes are seeds, which only fill in what is absent.
     package var isSeeding: Bool = false
     /// Whether it holds a local write, which must keep the model's rules.

@@ -27,7 +27,10 @@ let shopModel = """
             """
         let report = try device.load(text, flags: "")
         #expect(
-            report.inserted == 7 && report.notices == ["1 link led to an object that is not there, and read as null."])
+            report.inserted == 7
+                && report.notices == [
+                    "1 link led to an object that is not there, and read as null, such as Order 'c', customer: '8'."
+                ])
         #expect(try device.get("Customer", "7") == ["city": "Oslo", "email": .null, "id": 7, "name": "N"])
         #expect(try device.get("Order", "a")?["customer"] == "7" && device.get("Order", "a")?["labels"] == ["x"])
         try device.sync()
@@ -44,6 +47,39 @@ let shopModel = """
         #expect(
             failure { try device.load(#"{"id":1,"orders":[{"id":"a","customerId":2}]}"#, flags: "entity=Customer") }
                 .contains("nested"))
+    }
+
+    @Test func listedIDsLinkWhenTheirTargetsComeInALaterImport() throws {
+        try device.load(#"{"id":1,"name":"N","order_ids":["a"]}"#, flags: "entity=Customer")
+        #expect(try device.container.status().objects == 1)
+        try device.load(#"{"id":"a"}"#, flags: "entity=Order")
+        #expect(try device.get("Order", "a")?["customer"] == "1")
+    }
+
+    @Test(arguments: [
+        (#"{"orders":[{"id":"a","total":"1.234"},{"id":"b","total":"1.234,50"}]}"#, "decimalSeparator"),
+        (#"[{"model":"a.order","pk":1,"fields":{}},{"model":"b.order","pk":1,"fields":{}}]"#, "both match Order"),
+        (#"{"data":[],"errors":[{"message":"no"}]}"#, "refusal"),
+        (#"{"orders":[{"id":"a","customer":"/customers/7"}]}"#, "not the id of a Customer"),
+        (
+            #"{"data":[{"type":"orders","id":"a","relationships":{"customer":{"data":{"type":"labels","id":"1"}}}}]}"#,
+            "of the type 'labels'"
+        ),
+        (#"{"orders":[{"id":"a","customer":{"name":"N"}}]}"#, "Order 'a', customer: this Customer lacks its key"),
+    ])
+    func whatWouldBeMisreadIsAnError(_ text: String, _ expected: String) {
+        #expect(failure { try device.load(text, flags: "") }.contains(expected))
+    }
+
+    @Test func contradictionsAreNamed() throws {
+        let text =
+            #"{"customers":[{"id":1,"name":"A","orders":["a"],"Address":{"City":"X"}},{"id":2,"name":"B"}],"orders":[{"id":"a","customer":2}]}"#
+        #expect(
+            try device.load(text, flags: "").notices.joined().contains("the list won")
+                && device.get("Customer", "1")?["city"] == "X")
+        #expect(
+            try device.load(#"{"customers":[{"id":2}],"orders":[{"id":"a"}]}"#, flags: "prune").notices.joined()
+                .contains("went with them, such as Order 'a'"))
     }
 
     @Test func aLoneObjectWithItsEntitysPropertiesIsARecord() throws {

@@ -31,6 +31,8 @@ extension Device {
         #expect(try device.get("Post", "1") == ["id": 1, "sent": "2026-03-01T09:30:00Z", "user": "2"])
         #expect(try device.load(text, flags: "").unchanged == 2 && device.container.status().pending == 0)
         #expect(try device.apply(Self.blog) == nil)
+        try device.apply(Self.blog.replacing(#""user": {"#, with: #""author": {"originalName": "userId", "#))
+        #expect(try device.apply(Self.blog)?.steps == ["renames Post.author to user"])
     }
 
     @Test func devicesThatDisagreeOnNamesAreToldAndCanAgree() throws {
