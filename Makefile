@@ -6,7 +6,7 @@ RELEASE := swift build -c release --static-swift-stdlib
 TIDEMARK := .build/release/tidemark
 CODE := Package.swift Sources Tests
 
-.PHONY: build packages demo test test-tsan soak fuzz lint format bench install uninstall clean
+.PHONY: build packages demo test test-tsan system-test soak fuzz lint format bench deb install uninstall clean
 
 build: packages
 	$(RELEASE) --product tidemark
@@ -18,9 +18,14 @@ demo: build
 	@scripts/demo $(TIDEMARK)
 
 test: packages lint
-	@scripts/install-packages git
+	@scripts/install-packages git python3 python3-venv man-db zsh fish
 	swift build --build-tests
 	swift test --skip-build
+	scripts/api-test .build/debug/tidemark
+
+system-test: deb
+	@scripts/install-packages debootstrap
+	scripts/system-test .build/tidemark_*.deb
 
 lint:
 	swift format lint --strict --recursive --parallel $(CODE)
@@ -50,24 +55,22 @@ bench: build
 	@scripts/install-packages python3 sqlite3 time
 	@python3 -B scripts/bench.py .build/release
 
+deb: build
+	@scripts/install-packages dpkg-dev
+	scripts/make-deb $(TIDEMARK) .build
+
 # It does not build, so that `sudo make install` needs no Swift on root's path.
 install:
 	@test -x $(TIDEMARK) || { echo "Run 'make build' first." >&2; exit 1; }
-	install -D -s -m 755 $(TIDEMARK) $(DESTDIR)$(PREFIX)/bin/tidemark
-	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system $(DESTDIR)/etc/tidemark
-	for unit in systemd/*.service; do \
-		sed 's|/usr/bin/tidemark|$(PREFIX)/bin/tidemark|' $$unit > $(DESTDIR)$(PREFIX)/lib/$$(dirname $$unit)/system/$$(basename $$unit); \
-	done
-	install -D -m 644 systemd/tidemark.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/tidemark.conf
-	for file in config.json hub.json; do \
-		test -e $(DESTDIR)/etc/tidemark/$$file || install -m 644 Config/$$file $(DESTDIR)/etc/tidemark/; \
-	done
-	if [ -z "$(DESTDIR)" ] && [ -d /run/systemd/system ]; then systemd-sysusers && systemctl daemon-reload; fi
+	scripts/install $(TIDEMARK) "$(DESTDIR)" $(PREFIX)
+	if [ -z "$(DESTDIR)" ] && [ -d /run/systemd/system ]; then \
+		systemd-sysusers tidemark.conf && systemd-tmpfiles --create tidemark.conf && systemctl daemon-reload; \
+	fi
 
 # Stores, hubs and settings stay.
 uninstall:
-	rm -f $(DESTDIR)$(PREFIX)/bin/tidemark $(DESTDIR)$(PREFIX)/lib/sysusers.d/tidemark.conf
-	for unit in systemd/*.service; do rm -f $(DESTDIR)$(PREFIX)/lib/systemd/system/$$(basename $$unit); done
+	cd $(DESTDIR)$(PREFIX) && rm -rf bin/tidemark lib/systemd/*/tidemark* lib/*.d/tidemark.conf share/doc/tidemark \
+		share/man/man1/tidemark.1.gz share/bash-completion/completions/tidemark share/zsh/*/_tidemark share/fish/*/tidemark.fish
 
 clean:
 	rm -rf .build

@@ -1,14 +1,17 @@
 """Measures a release build beside its baselines, in one run. Exits 1 if a figure is past its limit."""
 import datetime
+import http.client
 import json
 import random
 import re
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -152,11 +155,83 @@ def nesting_and_migrating(folder):
         report("  peak memory at 2,000,000", large[index + 1], "MiB", limit=192)
 
 
+@contextmanager
+def daemon(store, *flags):
+    process = subprocess.Popen([BUILD / "tidemark", "daemon", "--store", store, *flags], stderr=subprocess.PIPE, text=True, env=ENVIRONMENT)
+    try:
+        next(line for line in process.stderr if "Serving" in line)
+        yield Path("/proc", str(process.pid))
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def connect(store):
+    connection = http.client.HTTPConnection("localhost")
+    connection.sock = socket.socket(socket.AF_UNIX)
+    connection.sock.connect(f"{store}.sock")
+    return connection
+
+
+def call(connection, method, path, body=None):
+    connection.request(method, path, body and json.dumps(body))
+    reply = connection.getresponse()
+    text = reply.read()
+    assert reply.status < 300, text
+    return text
+
+
+def resident(process):
+    return int(re.search(r"VmRSS:\s*(\d+)", (process / "status").read_text())[1]) / 1024
+
+
+def serving(folder):
+    store, other, seconds = folder / "served.db", folder / "other.db", 60
+
+    def ticks():
+        return sum(map(int, (process / "stat").read_text().split()[13:15]))
+
+    def write(writer):
+        connection, count = connect(store), 0
+        while time.monotonic() < end:
+            count += 1
+            call(connection, "PATCH", f"/v1/objects/e/{writer}-{count % 200}", {"count": count, f"round{count // 200 % 8}": count})
+        return count
+
+    with hub(folder / "served-hub.db") as url, daemon(store, "--hub", url) as process:
+        time.sleep(4)
+        before = ticks()
+        time.sleep(10)
+        print("An idle daemon")
+        report("  memory", resident(process), "MiB", limit=30)
+        report("  CPU in ten seconds", (ticks() - before) * 10, "ms", limit=10)
+        end, samples = time.monotonic() + seconds, []
+        with ThreadPoolExecutor(16) as pool:
+            counts = pool.map(write, range(16))
+            while time.monotonic() < end - 1:
+                time.sleep(0.5)
+                samples.append((resident(process), len(list((process / "fd").iterdir())), Path(f"{store}-wal").stat().st_size / 2**20))
+        counts = list(counts)
+        call(connect(store), "POST", "/v1/sync")
+        tidemark("sync", "--hub", url, "--store", other)
+        arrived = {line["id"]: line["values"] for line in map(json.loads, tidemark("export", "--store", other)[2].splitlines())}
+    lost = sum(arrived.get(f"{writer}-{count % 200}", {}).get(f"round{count // 200 % 8}") != count
+               for writer, total in enumerate(counts) for count in range(max(total - 1599, 1), total + 1))
+    print("16 writers on the socket for a minute")
+    report("  writes a second", sum(counts) / seconds, "")
+    report("  acknowledged values missing on a second device", lost, "", limit=0)
+    third = len(samples) // 3
+    for index, (name, unit, limit) in enumerate((("memory", "MiB", 4), ("descriptors", "", 4), ("write-ahead log", "MiB", 4))):
+        middle, last = (statistics.median(sample[index] for sample in part) for part in (samples[third:-third], samples[-third:]))
+        report(f"  {name}: {middle:.0f} in the middle third; growth in the last", last - middle, unit, limit=limit)
+
+
 with tempfile.TemporaryDirectory(prefix="tidemark-bench") as name:
     folder = Path(name)
     ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": name}
-    if sys.argv[2:] == ["nested"]:
-        sys.exit(nesting_and_migrating(folder))
+    if sys.argv[2:]:
+        sys.exit(globals()[sys.argv[2]](folder))
+    serving(folder)
     nesting_and_migrating(folder)
     model = folder / "model.json"
     model.write_text(library("model")[1])

@@ -4,39 +4,86 @@ import TidemarkSQLite
 import TidemarkService
 import TidemarkSync
 
-/// A store's one daemon: live sync, and the socket.
+/// A store's one daemon: live sync, the socket and the inbox.
 package final class Daemon: Sendable {
+    /// What a reload can change.
+    package struct Settings: Sendable {
+        let sync: SyncConfiguration
+        let inbox: String?
+
+        package init(sync: SyncConfiguration, inbox: String?) { (self.sync, self.inbox) = (sync, inbox) }
+    }
+
+    struct Parts: Sendable {
+        let settings: Settings
+        let sync: LiveSync
+        let inbox: Inbox?
+    }
+
+    private let container: PersistentContainer
     private let socketPath: String
     private let lockFile: LockFile?
-    private let sync: LiveSync
+    private let parts: Locked<Parts>
     private let server: HTTPServer
+    private let housekeeper: Housekeeper
+    private let (writerStalls, syncStalls): (StallDetector, StallDetector) = (StallDetector(), StallDetector())
 
     /// Runs until `stop()`. The socket answers point reads on the main actor, so that must be served.
-    package init(container: PersistentContainer, configuration: SyncConfiguration, socketPath: String) throws {
+    package init(container: PersistentContainer, settings: Settings, socketPath: String) throws {
         let storePath = container.store.database.path
-        self.socketPath = socketPath
+        (self.container, self.socketPath) = (container, socketPath)
         lockFile = try storePath.map { try LockFile(database: $0) }
         guard try lockFile?.take(.daemon) != false else {
             throw TidemarkError(
                 .usage, "A daemon already runs on \((storePath ?? "").printable()). Stop it first, or use it.")
         }
         let listener = try Listener(socketPath: socketPath, ownedLike: storePath)
-        sync = try LiveSync(store: container.store, configuration: configuration) { event in
-            switch event {
-            case .trouble(let reason): Log.write(.warning, reason)
-            case .notice(let text): Log.write(.info, text)
-            }
-        }
-        let routes = SocketRoutes(container: container)
-        server = try HTTPServer(on: listener, router: routes.route)
+        parts = Locked(try Self.start(settings, on: container, after: nil))
+        housekeeper = Housekeeper(container.store)
+        let routes = SocketRoutes(container: container, parts: parts)
+        server = try HTTPServer(on: listener, counting: routes.responses, router: routes.route)
+    }
+
+    /// Goes on with new settings, or with the old ones if it throws.
+    package func reload(_ settings: Settings) throws {
+        let old = parts.current
+        let new = try Self.start(settings, on: container, after: old)
+        parts.with { $0 = new }
+        old.sync.stop(waitingSeconds: 0)
+        if old.inbox !== new.inbox { old.inbox?.stop() }
+    }
+
+    /// What has been busy since the last call without getting anywhere. Waiting for another process's lock is not that.
+    package func stuckPart() -> String? {
+        let (database, sync) = (container.store.database, parts.current.sync.activity)
+        let isWriterStuck = writerStalls.isStuck(isBusy: database.isWriting, steps: WritePulse.count)
+        let isSyncStuck = syncStalls.isStuck(isBusy: sync.isBusy && !database.hasWriters, steps: sync.steps)
+        return isWriterStuck ? "A write to the store" : isSyncStuck ? "Sync" : nil
     }
 
     /// Returns within two seconds. Work that has not ended by then is unacknowledged, so the process may exit.
     package func stop() {
         do { try Path.remove(socketPath) } catch { Log.write(.warning, "The socket was not removed: \(error.reason).") }
-        sync.stop(waitingSeconds: 0)
+        let parts = parts.current
+        parts.inbox?.stop()
+        parts.sync.stop(waitingSeconds: 0)
         server.stop()
-        sync.stop(waitingSeconds: 1)
+        parts.sync.stop(waitingSeconds: 1)
         lockFile?.release(.daemon)
+    }
+
+    private static func start(_ settings: Settings, on container: PersistentContainer, after old: Parts?) throws
+        -> Parts
+    {
+        let isSameInbox = old?.settings.inbox == settings.inbox
+        let inbox = try isSameInbox ? old?.inbox : settings.inbox.map { try Inbox(folder: $0, container: container) }
+        let sync = try LiveSync(store: container.store, configuration: settings.sync) { event in
+            switch event {
+            case .trouble(let reason): Log.write(.warning, reason)
+            case .notice(let text): Log.write(.info, text)
+            }
+        }
+        if !isSameInbox { inbox?.start() }
+        return Parts(settings: settings, sync: sync, inbox: inbox)
     }
 }

@@ -29,6 +29,12 @@ package enum Path {
         path.utf8.split(separator: UInt8(ascii: "/")).last.flatMap(String.init) ?? path
     }
 
+    /// The name without its last extension.
+    package static func stem(of path: String) -> String {
+        let name = name(of: path)
+        return name.lastIndex(of: ".").map { String(name[..<$0]) } ?? name
+    }
+
     package static func status(of path: String) -> stat? {
         var status = stat()
         return stat(path, &status) == 0 ? status : nil
@@ -54,6 +60,7 @@ package enum Path {
         try createFolder(folder(of: path))
         if mkdir(path, 0o770) == 0 {
             try giveToFolderOwner(path)
+            shareWithFolderGroup(path, mode: 0o2770)
         } else if errno != EEXIST {
             throw SystemError()
         }
@@ -61,15 +68,38 @@ package enum Path {
 
     /// Creates an empty file unless one is there, and returns whether it did.
     @discardableResult
-    package static func createFile(_ path: String) throws(SystemError) -> Bool {
+    package static func createFile(_ path: String, mode: mode_t = 0o660) throws(SystemError) -> Bool {
         do {
-            _ = try File(path: path, flags: O_WRONLY | O_CREAT | O_EXCL)
+            _ = try File(path: path, flags: O_WRONLY | O_CREAT | O_EXCL, mode: mode)
         } catch {
             if error.number == EEXIST { return false }
             throw error
         }
         try giveToFolderOwner(path)
+        shareWithFolderGroup(path, mode: mode)
         return true
+    }
+
+    /// A folder that hands its group on and lets it write is meant to be shared, whatever its user's umask. Where the
+    /// file system has no modes, there is nothing to share.
+    private static func shareWithFolderGroup(_ path: String, mode: mode_t) {
+        guard status(of: folder(of: path)).map({ $0.st_mode & 0o2020 == 0o2020 }) == true,
+            let file = try? File(path: path, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+        else { return }
+        fchmod(file.descriptor, mode)
+    }
+
+    /// Renames a file, and returns once that would survive a power cut.
+    package static func rename(_ path: String, to target: String) throws(SystemError) {
+        try systemCall { Glibc.rename(path, target) }
+        try synchronise(folder(of: target))
+    }
+
+    package static func synchronise(_ path: String) throws(SystemError) {
+        let file = try File(path: path)
+        // Some file systems cannot synchronise a folder.
+        if fsync(file.descriptor) != 0, errno != EINVAL { throw SystemError() }
+        extendLifetime(file)
     }
 
     /// What root creates takes its folder's owner, so that `sudo tidemark import` never locks the service out.

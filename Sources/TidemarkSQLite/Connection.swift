@@ -88,6 +88,16 @@ package final class Connection {
         try outcome.get()
     }
 
+    /// From now on its statements move the `WritePulse` as they run.
+    func beatWhileRunning() {
+        sqlite3_progress_handler(
+            handle, 20_000,
+            { _ in
+                WritePulse.beat()
+                return 0
+            }, nil)
+    }
+
     func setCheckpointsOnClose(_ enabled: Bool) {
         tidemark_sqlite_checkpoint_on_close(handle, enabled ? 1 : 0)
     }

@@ -24,6 +24,7 @@ package final class Database: @unchecked Sendable {
     private let idleReaders: Locked<[Connection]?> = Locked([])
     private let logHasErasedValues: Locked<Bool> = Locked(false)
     private let watcher: Locked<CommitWatcher?> = Locked(nil)
+    private let writes: Locked<(waiting: Int, isRunning: Bool)> = Locked((0, false))
 
     /// Opens the file at `path`, or a database in memory. `configure` runs on every connection.
     package init(
@@ -58,10 +59,17 @@ package final class Database: @unchecked Sendable {
         }
         try connection.execute("PRAGMA cache_size = -\(Self.writerCacheKiB); PRAGMA secure_delete = ON")
         try configure(connection)
+        connection.beatWhileRunning()
         writer = connection
     }
 
     deinit { close() }
+
+    /// Whether a transaction of this process holds the database, as opposed to waiting for another's.
+    package var isWriting: Bool { writes.current.isRunning }
+
+    /// Whether a thread of this process writes, or waits for its turn to.
+    package var hasWriters: Bool { writes.current.waiting > 0 }
 
     package func read<Result>(_ body: (Connection) throws -> Result) throws -> Result {
         guard let path else {
@@ -81,7 +89,16 @@ package final class Database: @unchecked Sendable {
     }
 
     package func write<Result>(_ body: (Connection) throws -> Result) throws -> Result {
-        try alone { connection in try connection.transaction("BEGIN IMMEDIATE") { try body(connection) } }
+        writes.with { $0.waiting += 1 }
+        defer { writes.with { $0.waiting -= 1 } }
+        return try alone { connection in
+            defer { writes.with { $0.isRunning = false } }
+            return try connection.transaction("BEGIN IMMEDIATE") {
+                WritePulse.beat()
+                writes.with { $0.isRunning = true }
+                return try body(connection)
+            }
+        }
     }
 
     /// Lends the writing connection outside a transaction, for statements such as `VACUUM`.
@@ -111,6 +128,16 @@ package final class Database: @unchecked Sendable {
         guard logHasErasedValues.with({ exchange(&$0, with: false) }) || afterErasing else { return }
         if (try? emptyLog(waitingSeconds: afterErasing ? 0.25 : 0)) != true { logHasErasedValues.with { $0 = true } }
     }
+
+    /// Gives back what a burst of work has left: cached pages, idle readers and a long log.
+    package func relax() throws {
+        idleReaders.with { $0 = $0.map { Array($0.prefix(1)) } }
+        try withWriter { try $0.execute("PRAGMA shrink_memory") }
+        if logBytes > Self.walLimitBytes { _ = try emptyLog(waitingSeconds: 0) }
+    }
+
+    /// The size of the write-ahead log.
+    package var logBytes: Int { path.flatMap { Path.status(of: $0 + "-wal")?.st_size } ?? 0 }
 
     /// Wakes the processes that watch this database.
     package func announceCommit() { lockFile?.announceCommit() }

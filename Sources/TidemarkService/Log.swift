@@ -11,7 +11,7 @@ package enum Log {
     }
 
     /// systemd names the stream that it reads in this variable, and takes a priority at the start of each line.
-    private static let isJournal: Bool = {
+    package static let isJournal: Bool = {
         var status = stat()
         return fstat(STDERR_FILENO, &status) == 0
             && environmentValue("JOURNAL_STREAM") == "\(status.st_dev):\(status.st_ino)"
@@ -20,6 +20,6 @@ package enum Log {
     package static func write(_ priority: Priority, _ message: String) {
         let prefix = isJournal ? "<\(priority.rawValue)>" : Surroundings.system.now().wholeSeconds.rfc3339 + " "
         // There is nowhere left to report that the log cannot be written.
-        try? File.standardError.write(Bytes(prefix + message.printable() + "\n"))
+        try? File.standardError.write(Bytes(prefix + message.replacing("\n", with: " ").printable() + "\n"))
     }
 }

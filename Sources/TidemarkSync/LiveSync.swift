@@ -4,7 +4,7 @@ import TidemarkOS
 /// Keeps a store level with its hub on a thread of its own: it pushes each commit at once, hears of others' through a
 /// long poll, and retries for ever.
 package final class LiveSync: Sendable {
-    /// What is worth a line in a log. An outage is reported when it starts, changes and ends, not at each retry.
+    /// What is worth a line in a log. An outage is reported when it starts and ends, not at each retry.
     package enum Event: Sendable {
         case trouble(String)
         case notice(String)
@@ -18,6 +18,7 @@ package final class LiveSync: Sendable {
     fileprivate struct Flags {
         var isStopped: Bool = false
         var storeChanged: Bool = false
+        var skipsBackoff: Bool = false
     }
 
     /// Starts at once. Without a hub, it waits for the store to be given one.
@@ -39,6 +40,15 @@ package final class LiveSync: Sendable {
     }
 
     deinit { stop(waitingSeconds: 0) }
+
+    /// Whether its thread is at work rather than waiting for the network or a commit, and a count of its steps.
+    package var activity: (isBusy: Bool, steps: Int) { transport.naps.with { (!$0.isAsleep, $0.count) } }
+
+    /// Ends the wait after a failure, for when there is reason to think that the hub is back.
+    package func retryNow() {
+        flags.with { $0.skipsBackoff = true }
+        transport.wake()
+    }
 
     /// Returns whether the thread ended in time. It may not while another process holds the store's lock.
     @discardableResult
@@ -62,6 +72,7 @@ private final class Loop {
     private var poll: (transfer: Transfer, startedAt: Double)?
     private var backoff: Backoff = Backoff()
     private var trouble: String?
+    private var reportedAsBlocking: Bool?
 
     init(
         store: Store, configuration: SyncConfiguration, transport: Transport, flags: Locked<LiveSync.Flags>,
@@ -86,7 +97,8 @@ private final class Loop {
                 if session?.exchange.steps != steps { backoff.reset() }
                 stopPolling()
                 let end = monotonicSeconds() + backoff.nextSeconds(after: fault, random: store.surroundings.random())
-                while monotonicSeconds() < end, !flags.current.isStopped {
+                while monotonicSeconds() < end, !flags.with({ $0.isStopped || exchange(&$0.skipsBackoff, with: false) })
+                {
                     transport.advance(seconds: end - monotonicSeconds())
                 }
             }
@@ -103,10 +115,10 @@ private final class Loop {
             case .level:
                 report(nil)
             case .withLeftovers(let fault):
-                report(fault.reason)
+                report(fault)
                 retryAt = monotonicSeconds() + Backoff.mostSeconds
             case .interrupted(let fault):
-                report(fault.reason)
+                report(fault)
                 throw fault
             }
             guard let hubHasNews = try awaitWork(session, until: retryAt) else { return }
@@ -165,16 +177,19 @@ private final class Loop {
     /// Puts a failure of the store or the settings in the log and, if the store can still be written, in the status.
     private func recorded(_ error: any Error) -> SyncFault {
         let fault = SyncFault(.blocking, "\(error)")
-        report(fault.reason)
+        report(fault)
         try? store.write { transaction in
             try transaction.updateSyncRecord { $0.problem = SyncRecord.Problem(isBlocking: true, reason: fault.reason) }
         }
         return fault
     }
 
-    private func report(_ reason: String?) {
-        guard reason != trouble else { return }
+    private func report(_ fault: SyncFault?) {
+        let (reason, isBlocking) = (fault?.reason, fault?.isBlocking == true)
         trouble = reason
+        // Reasons differ from one retry to the next on a poor link, so only a change of kind is news.
+        let kind = reason.map { _ in isBlocking }
+        guard exchange(&reportedAsBlocking, with: kind) != kind else { return }
         onEvent(reason.map(LiveSync.Event.trouble) ?? .notice("Sync works again."))
     }
 }

@@ -7,6 +7,8 @@ public struct SyncReport: Equatable, Sendable {
     public let pushed: Int
     /// Objects that brought something new.
     public let pulled: Int
+
+    package var json: JSONValue { ["pushed": JSONValue(pushed), "pulled": JSONValue(pulled)] }
 }
 
 /// One sync that retries passing faults until it is level, refused or out of patience.
@@ -29,8 +31,17 @@ package final class SingleSync: Sendable {
     }
 
     /// Blocks this thread until it ends.
-    package func run(onNotice: @escaping (String) -> Void = { _ in }) throws -> SyncReport {
+    package func run(onNotice: @escaping (String) -> Void = { _ in }, onProgress: ((Double) -> Void)? = nil) throws
+        -> SyncReport
+    {
         let session = try openSession()
+        if let onProgress {
+            let pending = try store.read { try $0.pendingSummary().count }
+            session.onReply = { [store, unowned session] in
+                let pulled = try store.read { try $0.syncRecord().progress.pulledShare }
+                onProgress(pulled ?? Double(session.exchange.pushed) / Double(max(pending, 1)))
+            }
+        }
         session.exchange.onNotice = onNotice
         try retrying(session) {
             switch try session.round() {

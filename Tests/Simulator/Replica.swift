@@ -1,4 +1,3 @@
-import Glibc
 import TestSupport
 import Tidemark
 import TidemarkOS
@@ -17,11 +16,7 @@ extension Database {
     /// A consistent copy of the file.
     func copy(to target: String) throws {
         try Database.removeFiles(at: target)
-        _ = try alone { try $0["VACUUM INTO ?"].run([SQLValue(target)]) }
-        // The copy comes out with a rollback journal; these two bytes of its header make it WAL.
-        let file = try File(path: target, flags: O_RDWR)
-        _ = try file.read(upTo: 18)
-        try file.write(Bytes([2, 2]))
+        try backUp(to: target)
     }
 }
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 
@@ -8,6 +9,11 @@ enum { TIDEMARK_OFD_GETLK = 36, TIDEMARK_OFD_SETLK = 37, TIDEMARK_OFD_SETLKW = 3
 
 static inline int tidemark_lock_byte(int descriptor, int command, struct flock *lock) {
     return fcntl(descriptor, command, lock);
+}
+
+// F_SETLEASE, which is 1024 everywhere, grants a read lease only while nobody has the file open for writing.
+static inline int tidemark_try_read_lease(int descriptor) {
+    return fcntl(descriptor, 1024, F_RDLCK) == 0 ? fcntl(descriptor, 1024, F_UNLCK) : -1;
 }
 
 static inline int tidemark_terminal_columns(int descriptor) {

@@ -99,6 +99,9 @@ public final class PersistentContainer: Sendable {
     /// What the store holds and how its sync stands.
     public func status() throws -> StoreStatus { try store.status() }
 
+    /// Writes a consistent copy of the store to a new file, while others go on using it. The copy is a store that syncs.
+    public func backUp(to file: URL) throws { try store.database.backUp(to: file.path(percentEncoded: false)) }
+
     /// Closes the store and removes its files. Every later use of the container or its contexts throws.
     public func destroyStore() throws {
         store.database.close()

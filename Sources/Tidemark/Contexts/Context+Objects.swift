@@ -27,14 +27,17 @@ extension Context {
         if let cause = try read({ try $0.cause(ofStandingOf: $0.key(of: id)) }) {
             throw TidemarkError(.notFound, "\(id): \(cause) See 'tidemark conflicts'.")
         }
-        let entities = try entityNames()
+        let entities = try read { try $0.entityNames() }
         let hint = entities.contains(id.entity) ? "" : id.entity.suggestion(among: entities)
         throw TidemarkError(.notFound, "There is no \(id).\(hint)")
     }
 
-    /// The entities that are declared or have objects.
-    package func entityNames() throws -> [String] {
-        try read { snapshot in try snapshot.counts().map(\.name.string) + (snapshot.model?.entities.map(\.name) ?? []) }
+    /// Creates the object, or sets these properties, at the next save.
+    @discardableResult
+    package func put(_ id: ObjectID, fields: [Field]) throws -> ManagedObject {
+        let object = try insert(id)
+        for field in fields { object.setValue(JSONValue(canonical: field.value), forKey: field.name.string) }
+        return object
     }
 
     package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {

@@ -8,18 +8,28 @@ import TidemarkService
 extension Command {
     static let daemon: Command = Command(
         name: "daemon", summary: "Sync live and answer on a socket, in the foreground.",
-        options: Option.syncing + [.rebind, .socket],
-        details: "One runs on a store. It works without a hub, and stops cleanly on SIGTERM.",
+        options: Option.syncing + [.rebind, .socket, .inbox],
+        details:
+            "One runs on a store. It works without a hub, reads its settings again on SIGHUP, and stops cleanly on SIGTERM.",
         examples: ["tidemark daemon --hub http://127.0.0.1:8470 --token-file token"]
     ) { invocation in
         ServiceManager.prepare()
-        let configuration = try invocation.syncConfiguration()
+        let settings = try invocation.daemonSettings()
         let container = try invocation.container(creating: true)
-        let socket = invocation[.socket] ?? DefaultPaths.socket(forStore: invocation.storePath)
-        let daemon = try Daemon(container: container, configuration: configuration, socketPath: socket)
-        Log.write(.info, "Serving \(invocation.storePath) on \(socket); hub: \(try container.status().hub ?? "none").")
+        let daemon = try Daemon(container: container, settings: settings, socketPath: invocation.socketPath)
+        Log.write(
+            .info,
+            "Serving \(invocation.storePath) on \(invocation.socketPath); hub: \(try container.status().hub ?? "none")."
+        )
         _ = Worker(name: "tidemark.signals") {
-            ServiceManager.runUntilStopped()
+            ServiceManager.run(
+                reload: {
+                    let fresh = try invocation.reread()
+                    try daemon.reload(fresh.daemonSettings(rebinding: false))
+                    if (fresh.storePath, fresh.socketPath) != (invocation.storePath, invocation.socketPath) {
+                        Log.write(.warning, "Another store or socket takes a restart.")
+                    }
+                }, stuckPart: daemon.stuckPart)
             daemon.stop()
             container.store.database.closeSoon()
             Log.write(.info, "Stopped.")
@@ -32,4 +42,17 @@ extension Command {
 extension Option {
     fileprivate static let socket: Option = Option(
         "socket", "PATH", "Where to listen, in place of the store's path with '.sock' added.", isSetting: true)
+    fileprivate static let inbox: Option = Option(
+        "inbox", "DIR", "A folder whose JSON files are imported as they come.", isSetting: true)
+}
+
+extension Invocation {
+    fileprivate var socketPath: String { self[.socket] ?? DefaultPaths.socket(forStore: storePath) }
+
+    /// `--rebind` is for the start, and must not undo a later move at each reload.
+    fileprivate func daemonSettings(rebinding: Bool = true) throws -> Daemon.Settings {
+        var sync = try syncConfiguration()
+        sync.rebinds = sync.rebinds && rebinding
+        return Daemon.Settings(sync: sync, inbox: self[.inbox])
+    }
 }

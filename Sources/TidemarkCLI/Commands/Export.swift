@@ -8,7 +8,8 @@ extension Command {
         examples: ["tidemark export > everything.jsonl", "tidemark export expenses"]
     ) { invocation in
         try invocation.withContext { context in
-            try invocation.noteUnknown(entities: invocation.operands, in: context)
+            try context.read { snapshot in try invocation.operands.compactMap { try snapshot.remark(onEntity: $0) } }
+                .forEach(Console.notice)
             try context.exportLines(entities: invocation.operands, to: Console.write)
         }
     }

@@ -22,7 +22,7 @@ extension Command {
             Log.write(
                 .warning, "There is no token yet, so no device can sync. Make one with 'tidemark hub token add NAME'.")
         }
-        ServiceManager.runUntilStopped()
+        ServiceManager.run(reload: {}, stuckPart: { nil })
         server.stop()
         storage.database.closeSoon()
         Log.write(.info, "Stopped.")

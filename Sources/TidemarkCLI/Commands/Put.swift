@@ -14,8 +14,7 @@ extension Command {
             : ByteSource(bytes: Bytes(invocation.operands[2]), name: "the JSON")
         let (fields, notices) = try source.singleObject()
         try invocation.withContext(creating: true) { context in
-            let object = try context.insert(id)
-            for field in fields { object.setValue(JSONValue(canonical: field.value), forKey: field.name.string) }
+            try context.put(id, fields: fields)
             try context.save()
         }
         notices.forEach(Console.notice)

@@ -20,24 +20,16 @@ extension Command {
             try invocation.isSet(.count), try File.standardOutput.isTerminal && !invocation.isSet(.json)
         )
         try invocation.withContext { context in
-            try invocation.noteUnknown(entities: invocation.operands, in: context, isError: true)
             try context.read { snapshot in
-                var query = Query(entityName: Bytes(invocation.operands[0]), in: snapshot.model)
-                if let text = invocation[.condition] {
-                    query.condition = try ConditionParser.condition(
-                        text, for: query, undeclared: snapshot.undeclaredNames)
-                }
-                query.sorts = try ConditionParser.sorts(
-                    invocation[.sort] ?? "@id", for: query, undeclared: snapshot.undeclaredNames)
-                query.limit = limit
+                let entity = invocation.operands[0]
+                try snapshot.remark(onEntity: entity, orThrow: true).map(Console.notice)
+                let query = try snapshot.query(
+                    of: entity, where: invocation[.condition], sort: invocation[.sort], limit: limit)
                 if counts { return try Console.print(String(snapshot.count(query))) }
-                var (table, lines) = (Table(), [UInt8]())
-                try snapshot.scan(query) { row in
-                    if isTable { return try table.add(id: row.key.id, fields: snapshot.json(of: row).jsonFields()) }
-                    lines += try snapshot.json(of: row) + [0x0A]
-                    if lines.count >= 1 << 16 { try Console.write(Bytes(exchange(&lines, with: []))) }
-                }
-                try isTable ? table.finish() : Console.write(Bytes(lines))
+                guard isTable else { return try snapshot.writeLines(of: query, to: Console.write) }
+                var table = Table()
+                try snapshot.scan(query) { try table.add(id: $0.key.id, fields: snapshot.json(of: $0).jsonFields()) }
+                try table.finish()
             }
         }
     }
@@ -49,17 +41,4 @@ extension Option {
         "sort", "[-]PROP,...", "The order, in place of by id. A minus reverses one.")
     fileprivate static let limit: Option = Option("limit", "N", "At most this many.")
     fileprivate static let count: Option = Option("count", nil, "Print only how many there are.")
-}
-
-extension Invocation {
-    /// Says so if an entity is neither declared nor has objects. That is an error only where it looks like a misspelling.
-    func noteUnknown(entities: [String], in context: Context, isError: Bool = false) throws {
-        let known = try context.entityNames()
-        for name in entities where !known.contains(name) {
-            let hint = name.suggestion(among: known)
-            let message = "The store has no objects of \(name.quoted).\(hint)"
-            if isError, !hint.isEmpty || context.model != nil { throw TidemarkError(.notFound, message) }
-            Console.notice(message)
-        }
-    }
 }

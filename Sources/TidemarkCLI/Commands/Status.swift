@@ -60,14 +60,17 @@ extension StoreStatus {
             entities.prefix(8).map { "\($0.name.excerpt) \($0.count.grouped)" } + (entities.count > 8 ? ["…"] : [])
         let rows: [(String, String?)] =
             [
-                ("State", state == .local ? "local (no hub)" : state.rawValue),
-                ("Reason", reason),
+                ("State", summary),
                 ("Hub", hub.map { "\($0), space \(space ?? "")" }),
                 ("Last sync", hub.map { _ in lastLevel.map { ago($0, now) } ?? "never" }),
                 ("Daemon", hasDaemon ? "running" : "not running"),
                 ("Objects", objects.grouped + (listed.isEmpty ? "" : " (\(listed.joined(separator: ", ")))")),
                 ("Model", modelFingerprint),
-                ("Pending", pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")),
+                (
+                    "Pending",
+                    state == .local
+                        ? nil : pending.grouped + (oldestPendingWrite.map { ", the oldest from \(ago($0, now))" } ?? "")
+                ),
                 ("Conflicts", conflicts > 0 ? "\(conflicts.grouped); see 'tidemark conflicts'" : nil),
                 (
                     "Clock",

@@ -9,9 +9,15 @@ extension Command {
     ) { invocation in
         let configuration = try invocation.syncConfiguration()
         let container = try invocation.container(creating: configuration.hub != nil)
-        let report = try SingleSync(store: container.store, configuration: configuration).run(onNotice: Console.notice)
+        let bar = ProgressBar("Syncing")
+        let outcome = Result {
+            try SingleSync(store: container.store, configuration: configuration).run(
+                onNotice: Console.notice, onProgress: bar?.show)
+        }
+        bar?.clear()
+        let report = try outcome.get()
         if try invocation.isSet(.json) {
-            return try Console.print(json: ["pushed": JSONValue(report.pushed), "pulled": JSONValue(report.pulled)])
+            return try Console.print(json: report.json)
         }
         try Console.print("\(report.pushed.grouped) pushed, \(report.pulled.grouped) pulled")
     }

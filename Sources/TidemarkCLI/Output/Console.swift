@@ -1,12 +1,16 @@
+import Glibc
 import Tidemark
 import TidemarkOS
 
 /// Results go to stdout; notices and errors go to stderr, with control characters escaped.
 enum Console {
+    /// Whoever read the output has had enough. It is thrown where a parent has SIGPIPE ignored.
+    struct ClosedPipe: Error {}
     static func write(_ bytes: Bytes) throws {
         do {
             try File.standardOutput.write(bytes)
         } catch {
+            if error.number == EPIPE { throw ClosedPipe() }
             throw error.explained(.invalidData, "The output cannot be written", remedy: "Check where it goes.")
         }
     }

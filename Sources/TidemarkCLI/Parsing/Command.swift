@@ -16,9 +16,9 @@ struct Command: Sendable {
 
     static let all: [Command] = [
         .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .conflicts, .conflictsRestore,
-        .conflictsDismiss, .verify, .compact, .modelApply, .modelShow, .modelInfer, .modelSwift, .daemon,
+        .conflictsDismiss, .verify, .backup, .compact, .modelApply, .modelShow, .modelInfer, .modelSwift, .daemon,
         .hubServe, .hubTokenAdd, .hubTokenList,
-        .hubTokenRevoke,
+        .hubTokenRevoke, .manual, .completions,
     ]
 }
 

@@ -14,6 +14,15 @@ extension Invocation {
                 "There is no store at \(storePath.printable()). Name one with --store, or create it with 'tidemark import'."
             )
         }
+        guard
+            storePath != DefaultPaths.systemStore || Path.isWritable(Path.folder(of: storePath))
+                || Path.isMissing(Path.folder(of: storePath))
+        else {
+            throw TidemarkError(
+                .store,
+                "This user may not use the system's store, \(storePath). Join the group 'tidemark', use sudo, or name a store of your own with --store."
+            )
+        }
         let store = try Store(path: storePath, creating: creating)
         if store.database.wasCreated { Console.notice("Created a store at \(storePath).") }
         return try PersistentContainer(store)
@@ -45,11 +54,12 @@ extension Invocation {
     func syncConfiguration() throws -> SyncConfiguration {
         var configuration = SyncConfiguration(hub: self[.hub], space: self[.space])
         configuration.token = isGivenAsFlag(.tokenFile) ? nil : environmentValue("TIDEMARK_TOKEN")
-        configuration.tokenFile = self[.tokenFile]
+        configuration.tokenFile = self[.tokenFile] ?? DefaultPaths.tokenFile(besideConfig: configPath)
         configuration.caFile = self[.caFile]
         configuration.rebinds = try isSet(.rebind)
         configuration.timeoutSeconds = try seconds(.timeout).map { max($0, 0.1) } ?? configuration.timeoutSeconds
-        try configuration.check()
+        try blaming(.hub) { try SyncConfiguration(hub: configuration.hub).check() }
+        try blaming(.space) { try configuration.check() }
         return configuration
     }
 }

@@ -6,6 +6,7 @@ struct Invocation: Sendable {
     let operands: [String]
     private let flags: [String: String]
     private var config: ConfigFile = ConfigFile()
+    private(set) var configPath: String?
 
     init(operands: [String], flags: [String: String]) throws {
         self.operands = operands
@@ -13,7 +14,19 @@ struct Invocation: Sendable {
         if let path = self[.config] ?? environmentValue(Option.config.variable)
             ?? DefaultPaths().config(forStore: self[.store])
         {
-            config = try ConfigFile(path: path)
+            (config, configPath) = (try ConfigFile(path: path), path)
+        }
+    }
+
+    /// The same command, with the config file as it is now.
+    func reread() throws -> Invocation { try Invocation(operands: operands, flags: flags) }
+
+    /// Runs `use`, and puts where the setting came from before a complaint about it.
+    func blaming<Result>(_ option: Option, _ use: () throws -> Result) throws -> Result {
+        do {
+            return try use()
+        } catch let error as TidemarkError where error.code == .usage {
+            throw entry(option).map { error.rewritten("\($0.origin): \(error.message)") } ?? error
         }
     }
 

@@ -18,7 +18,7 @@ package final class HubServer: Sendable {
         hub = Hub(storage: storage)
         self.requiresTokens = requiresTokens
         waitingRoom = WaitingRoom(storage: storage)
-        let started = try HTTPServer(on: listener, router: route)
+        let started = try HTTPServer(on: listener, counting: ResponseCounts(), router: route)
         server.with { $0 = started }
     }
 

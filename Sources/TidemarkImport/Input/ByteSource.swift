@@ -58,8 +58,7 @@ package struct ByteSource: Sendable {
         } catch {
             throw error.explained(.notFound, "\(path.printable()) cannot be opened", remedy: "Check the path.")
         }
-        let name = Path.name(of: path)
-        let stem = name.lastIndex(of: ".").map { String(name[..<$0]) } ?? name
+        let stem = Path.stem(of: path)
         let isNamed = file.size != nil && !stem.isEmpty && !path.hasPrefix("/dev/std") && !path.hasPrefix("/dev/fd/")
         try self.init(file: file, name: path, suggestedEntity: isNamed ? stem : nil, spoolFolder: spoolFolder)
     }

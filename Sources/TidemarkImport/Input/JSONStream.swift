@@ -1,4 +1,5 @@
 import Tidemark
+import TidemarkOS
 
 /// Reads JSON of any size through a window, one token or one bounded value at a time.
 package final class JSONStream {
@@ -181,5 +182,6 @@ package final class JSONStream {
     private func load(_ count: Int) throws {
         window = try source.read(count, at: offset)
         windowStart = offset
+        WritePulse.beat()
     }
 }

@@ -27,14 +27,22 @@ package enum HTTPBody: Sendable {
 
 /// A response, which a handler may also throw.
 package struct HTTPResponse: Error, Sendable {
+    package enum Content: Sendable {
+        case bytes(Bytes)
+        case file(File)
+        case stream(HTTPStream)
+    }
+
     package let status: Int
     package var headers: [(name: String, value: String)]
-    package let body: Bytes
+    let content: Content
 
-    package init(status: Int = 200, type: String, body: Bytes) {
-        self.status = status
-        headers = [("Content-Type", type)]
-        self.body = body
+    package init(status: Int = 200, type: String?, content: Content) {
+        (self.status, headers, self.content) = (status, type.map { [("Content-Type", $0)] } ?? [], content)
+    }
+
+    package init(status: Int = 200, type: String? = nil, body: Bytes = "") {
+        self.init(status: status, type: type, content: .bytes(body))
     }
 
     package static func json(_ value: JSONValue, status: Int = 200, type: String = "application/json") -> HTTPResponse {
@@ -42,10 +50,20 @@ package struct HTTPResponse: Error, Sendable {
     }
 
     /// An error in the form of RFC 9457.
-    package static func problem(_ status: Int, _ detail: String) -> HTTPResponse {
-        let title = titles[status] ?? "Error"
+    package static func problem(_ status: Int, _ detail: String, failures: [ValidationFailure] = []) -> HTTPResponse {
+        let listed = failures.prefix(100).map { failure -> JSONValue in
+            [
+                "kind": JSONValue(failure.kind.description), "entity": JSONValue(failure.object.entity),
+                "id": JSONValue(failure.object.id),
+                "property": JSONValue(orNull: failure.property), "reason": JSONValue(failure.reason),
+            ]
+        }
+        let members = [
+            ("title", JSONValue(titles[status] ?? "Error")), ("status", JSONValue(status)),
+            ("detail", JSONValue(detail)),
+        ]
         return json(
-            ["title": JSONValue(title), "status": JSONValue(status), "detail": JSONValue(detail)], status: status,
+            JSONValue(members: members + (listed.isEmpty ? [] : [("failures", JSONValue(listed))])), status: status,
             type: "application/problem+json")
     }
 
@@ -63,7 +81,9 @@ package struct HTTPResponse: Error, Sendable {
             .usage: 400, .notFound: 404, .invalidData: 422, .validation: 422, .model: 422, .hub: 502, .store: 503,
             .diskFull: 507,
         ]
-        self = .problem((error as? TidemarkError).flatMap { statuses[$0.code] } ?? 500, "\(error)")
+        self = .problem(
+            (error as? TidemarkError).flatMap { statuses[$0.code] } ?? 500, "\(error)",
+            failures: (error as? TidemarkError)?.failures ?? [])
     }
 
     package func adding(_ name: String, _ value: String) -> HTTPResponse {
@@ -74,7 +94,8 @@ package struct HTTPResponse: Error, Sendable {
 
     private static let titles: [Int: String] = [
         400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found", 405: "Method Not Allowed",
-        413: "Content Too Large", 422: "Unprocessable Content", 500: "Internal Server Error", 502: "Bad Gateway",
+        409: "Conflict", 413: "Content Too Large", 429: "Too Many Requests", 422: "Unprocessable Content",
+        500: "Internal Server Error", 502: "Bad Gateway",
         503: "Service Unavailable", 507: "Insufficient Storage",
     ]
 }
@@ -96,5 +117,13 @@ package struct HTTPRoute: Sendable {
         self.bodyLimit = bodyLimit
         self.spoolFolder = spoolFolder
         self.handle = handle
+    }
+
+    /// A route whose handler returns its response.
+    package static func answering(
+        on pool: WorkerPool, bodyLimit: Int = 0, spoolFolder: String? = nil,
+        _ answer: @escaping @Sendable (HTTPBody) throws -> HTTPResponse
+    ) -> HTTPRoute {
+        HTTPRoute(on: pool, bodyLimit: bodyLimit, spoolFolder: spoolFolder) { $1.send(try answer($0)) }
     }
 }

@@ -15,6 +15,14 @@ package final class HTTPResponder: @unchecked Sendable {
 
     var response: HTTPResponse? { sent.current }
 
+    /// Answers with this if it has not answered, and ends its stream if it has one.
+    func cutShort(with response: HTTPResponse) {
+        send(response)
+        endStream()
+    }
+
+    func endStream() { if case .stream(let stream) = response?.content { stream.end() } }
+
     package func send(_ response: HTTPResponse) {
         sent.with { sent in
             guard sent == nil else { return }

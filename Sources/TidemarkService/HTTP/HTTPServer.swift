@@ -23,14 +23,18 @@ package final class HTTPServer: @unchecked Sendable {
     }
 
     private let router: @Sendable (HTTPRequest) throws -> HTTPRoute
+    private let responses: ResponseCounts
     private let freeBodyBytes: Locked<Int> = Locked(allBodiesBytes)
     /// The calls that have gone to a handler and not yet ended, or nil once the server is stopping.
     private let suspended: Locked<[ObjectIdentifier: HTTPResponder]?> = Locked([:])
     private let daemon: Locked<OpaquePointer?> = Locked(nil)
 
     /// Serves until `stop()`. `router` runs on the server's thread, so it must be quick; it refuses by throwing.
-    package init(on listener: Listener, router: @escaping @Sendable (HTTPRequest) throws -> HTTPRoute) throws {
-        self.router = router
+    package init(
+        on listener: Listener, counting responses: ResponseCounts,
+        router: @escaping @Sendable (HTTPRequest) throws -> HTTPRoute
+    ) throws {
+        (self.router, self.responses) = (router, responses)
         let socket = try listener.duplicate()
         let context = Unmanaged.passRetained(self)
         let started = tidemark_http_start(
@@ -66,10 +70,11 @@ package final class HTTPServer: @unchecked Sendable {
     /// Gives running handlers `graceSeconds` to answer, answers the rest with 503, and closes every connection.
     package func stop(graceSeconds: Double = 1) {
         guard let started = daemon.with({ $0.take() }) else { return }
+        for responder in (suspended.current ?? [:]).values { responder.endStream() }
         let deadline = monotonicSeconds() + graceSeconds
         while suspended.current?.isEmpty == false, monotonicSeconds() < deadline { pause(seconds: 0.005) }
         // libmicrohttpd aborts if it is stopped while a connection is suspended.
-        for responder in (suspended.with { $0.take() } ?? [:]).values { responder.send(Self.stopping) }
+        for responder in (suspended.with { $0.take() } ?? [:]).values { responder.cutShort(with: Self.stopping) }
         MHD_stop_daemon(started)
         Unmanaged.passUnretained(self).release()
     }
@@ -85,7 +90,7 @@ package final class HTTPServer: @unchecked Sendable {
             call.upload = try Upload(for: router(request), declaredBytes: declared, freeBytes: freeBodyBytes)
         } catch {
             let refusal = HTTPResponse(error: error)
-            if awaitsConsent || declared > Self.mostDrainedBytes { return Self.queue(refusal, on: connection) }
+            if awaitsConsent || declared > Self.mostDrainedBytes { return queue(refusal, on: connection) }
             call.refusal = refusal
         }
         return .YES
@@ -106,14 +111,14 @@ package final class HTTPServer: @unchecked Sendable {
 
     /// Called once the body is whole, and again when the handler has answered.
     private func finish(_ call: Call, on connection: OpaquePointer?) -> MHD_Result {
-        if let response = call.refusal ?? call.responder?.response { return Self.queue(response, on: connection) }
+        if let response = call.refusal ?? call.responder?.response { return queue(response, on: connection) }
         suspended.with { suspended in
             guard suspended != nil else { return }
             call.responder = HTTPResponder(suspending: connection)
             suspended?[ObjectIdentifier(call)] = call.responder
         }
         guard let responder = call.responder, let upload = call.upload else {
-            return Self.queue(Self.stopping, on: connection)
+            return queue(Self.stopping, on: connection)
         }
         let (route, body) = (upload.route, upload.takeBody())
         route.pool.run {
@@ -122,10 +127,21 @@ package final class HTTPServer: @unchecked Sendable {
         return .YES
     }
 
-    private static func queue(_ response: HTTPResponse, on connection: OpaquePointer?) -> MHD_Result {
-        let made = response.body.withBuffer {
-            MHD_create_response_from_buffer(
-                $0.count, UnsafeMutableRawPointer(mutating: $0.baseAddress), .RESPMEM_MUST_COPY)
+    private func queue(_ response: HTTPResponse, on connection: OpaquePointer?) -> MHD_Result {
+        responses.note(status: response.status)
+        let made: OpaquePointer?
+        switch response.content {
+        case .bytes(let body):
+            made = body.withBuffer {
+                MHD_create_response_from_buffer(
+                    $0.count, UnsafeMutableRawPointer(mutating: $0.baseAddress), .RESPMEM_MUST_COPY)
+            }
+        case .file(let file):
+            // libmicrohttpd closes the descriptor that it is given.
+            let copy = fcntl(file.descriptor, F_DUPFD_CLOEXEC, 0)
+            made = copy < 0 ? nil : MHD_create_response_from_fd64(UInt64(file.size ?? 0), copy)
+        case .stream(let stream):
+            made = stream.response(on: connection)
         }
         guard let made else { return .NO }
         defer { MHD_destroy_response(made) }

@@ -2,6 +2,43 @@ import TidemarkCore
 import TidemarkSQLite
 
 extension Snapshot {
+    /// The query that a person's words ask for. Without a sort, it goes by id.
+    package func query(of entity: String, where condition: String?, sort: String?, limit: Int?) throws -> Query {
+        var query = Query(entityName: Bytes(entity), in: model)
+        if let condition {
+            query.condition = try ConditionParser.condition(condition, for: query, undeclared: undeclaredNames)
+        }
+        query.sorts = try ConditionParser.sorts(sort ?? "@id", for: query, undeclared: undeclaredNames)
+        query.limit = limit
+        return query
+    }
+
+    /// Passes the values of what a query selects to `write` in pieces, one object a line.
+    package func writeLines(of query: Query, to write: (Bytes) throws -> Void) throws {
+        var lines: [UInt8] = []
+        try scan(query) { row in
+            lines.append(bytes: try json(of: row))
+            lines.append(0x0A)
+            if lines.count >= 1 << 16 { try write(Bytes(exchange(&lines, with: []))) }
+        }
+        try write(Bytes(lines))
+    }
+
+    /// The entities that are declared or have objects.
+    package func entityNames() throws -> [String] {
+        try counts().map(\.name.string) + (model?.entities.map(\.name) ?? [])
+    }
+
+    /// What to say about an entity that is neither declared nor has objects. With `orThrow`, one that looks misspelt, or
+    /// that a model lacks, is an error.
+    package func remark(onEntity name: String, orThrow: Bool = false) throws -> String? {
+        guard case let known = try entityNames(), !known.contains(name) else { return nil }
+        let hint = name.suggestion(among: known)
+        let message = "The store has no objects of \(name.quoted).\(hint)"
+        if orThrow, !hint.isEmpty || model != nil { throw TidemarkError(.notFound, message) }
+        return message
+    }
+
     /// Visits what a query selects, without holding more than one row.
     package func scan(_ query: Query, _ visit: (Row) throws -> Void) throws {
         guard query.entity?.family.count ?? 1 == 1 else { return try scanKeys(query) { try row($0).map(visit) } }

@@ -54,3 +54,30 @@ extension Snapshot {
         }
     }
 }
+
+extension Snapshot {
+    /// The next changes of these entities, or of all, as the JSON that watchers get, each with the cursor after it. A
+    /// page is about 64 KiB, or one object.
+    package func events(after cursor: inout FeedCursor, of entities: [String]) throws -> (
+        events: [(json: Bytes, cursor: FeedCursor)], isLevel: Bool
+    ) {
+        let wanted = Set(entities.flatMap { model?.entity(named: Bytes($0))?.family.map(\.name) ?? [$0] })
+        var (events, bytes, known) = ([(json: Bytes, cursor: FeedCursor)](), 0, cursor.known)
+        for entry in try changes(after: &cursor, limit: 200) where entities.isEmpty || wanted.contains(entry.id.entity)
+        {
+            if bytes >= 1 << 16, let last = events.last {
+                cursor = last.cursor
+                return (events, false)
+            }
+            let event: JSONValue = [
+                "change": JSONValue(entry.kind.rawValue), "entity": JSONValue(entry.id.entity),
+                "id": JSONValue(entry.id.id),
+                "values": JSONValue(canonical: try (entry.kind == .delete ? nil : values(of: entry.id)) ?? .null),
+            ]
+            if entry.change == lastChange { known = lastChange }
+            events.append((event.json, FeedCursor(known: known, read: entry.change)))
+            bytes += event.json.count
+        }
+        return (events, cursor.read >= lastChange)
+    }
+}

@@ -36,7 +36,9 @@ enum StoreFormat {
         CREATE TABLE tm_sync(
           hub TEXT, space TEXT, epoch INTEGER NOT NULL DEFAULT 0, cursor INTEGER NOT NULL DEFAULT 0,
           level_at INTEGER NOT NULL DEFAULT 0, seen_through INTEGER NOT NULL DEFAULT 0, places BLOB, own_ranges BLOB,
-          last_sync INTEGER, clock_offset INTEGER, problem TEXT, reason TEXT, notice TEXT);
+          last_sync INTEGER, clock_offset INTEGER, problem TEXT, reason TEXT, notice TEXT,
+            head INTEGER NOT NULL DEFAULT 0);
+        CREATE TABLE tm_receipts(name TEXT PRIMARY KEY, proof TEXT NOT NULL) WITHOUT ROWID;
         INSERT INTO tm_sync DEFAULT VALUES;
         """
 }

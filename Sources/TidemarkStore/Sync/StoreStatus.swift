@@ -4,7 +4,7 @@ import TidemarkSQLite
 /// What a store holds and how its sync stands. Reading it never touches the network.
 public struct StoreStatus: Equatable, Sendable {
     /// How sync stands.
-    public enum State: String, Sendable {
+    public enum State: String, CaseIterable, Sendable {
         /// The store has no hub.
         case local
         /// The last exchange ended level, and nothing is pending.
@@ -42,6 +42,9 @@ public struct StoreStatus: Equatable, Sendable {
     /// This device's clock minus the hub's, as of the last exchange.
     public let clockOffsetSeconds: Int
 
+    /// While a long pull is under way, the share of it that has arrived.
+    public let pullProgress: Double?
+
     package let hasDaemon: Bool
     package let modelFingerprint: String?
     package let entities: [EntityCount]
@@ -51,6 +54,22 @@ public struct StoreStatus: Equatable, Sendable {
     package struct EntityCount: Equatable, Sendable {
         package let name: String
         package let count: Int
+    }
+
+    /// How sync stands, in one line for a person. Its times are absolute, so it stays true for as long as it is shown.
+    public var summary: String {
+        let since = oldestPendingWrite.map { ", since \($0.wholeSeconds.rfc3339)" } ?? ""
+        let parts = [
+            pullProgress.map { "\(Int($0 * 100))% pulled" },
+            pending > 0 && state != .local ? "\(pending.counting("object")) to send\(since)" : nil,
+            state == .local ? "no hub is set" : nil,
+            state == .local || state == .synced ? objects.counting("object") : nil,
+            state == .pending && lastLevel == nil ? "never synced" : nil,
+            conflicts > 0 ? conflicts.counting("conflict") : nil,
+            warnings.isEmpty ? nil : warnings.count.counting("warning"),
+        ].compactMap { $0 }
+        return state.rawValue + (parts.isEmpty ? "" : ": " + parts.joined(separator: "; "))
+            + (reason.map { ". " + $0 } ?? "")
     }
 
     package var json: JSONValue {
@@ -63,6 +82,7 @@ public struct StoreStatus: Equatable, Sendable {
             "conflicts": JSONValue(conflicts), "model": JSONValue(orNull: modelFingerprint),
             "lastSync": JSONValue(orNull: lastLevel?.wholeSeconds.rfc3339),
             "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
+            "summary": JSONValue(summary), "pullProgress": pullProgress.map { JSONValue($0) } ?? .null,
             "warnings": JSONValue(warnings.map { JSONValue($0) }),
         ]
     }
@@ -100,7 +120,8 @@ extension Store {
                 space: record.space,
                 replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
                 pending: pending.count, conflicts: try snapshot.conflictCount(),
-                clockOffsetSeconds: record.clockOffsetSeconds ?? 0, hasDaemon: isHeld(.daemon),
+                clockOffsetSeconds: record.clockOffsetSeconds ?? 0, pullProgress: record.progress.pulledShare,
+                hasDaemon: isHeld(.daemon),
                 modelFingerprint: snapshot.model?.fingerprint, entities: entities,
                 oldestPendingWrite: pending.oldest, lastLevel: record.lastSync)
         }

@@ -17,7 +17,15 @@ package struct SyncProgress: Equatable, Sendable {
     /// Positions past the cursor that this replica's own pushes took, and that it need not pull.
     package var ownRanges: [ClosedRange<Int>] = []
 
+    /// The hub's head when it last answered.
+    package var head: Int = 0
+
     package init() {}
+
+    /// How much of what the hub had when this replica fell behind has been pulled, while some is left.
+    package var pulledShare: Double? {
+        head > cursor ? Double(max(cursor - levelAt, 0)) / Double(head - min(levelAt, cursor)) : nil
+    }
 
     /// Where the next pull must stop, if short of the head.
     package var pullLimit: Int? {
@@ -42,9 +50,11 @@ package struct SyncProgress: Equatable, Sendable {
         let seen = min(known, max(levelAt, seenThrough))
         (epoch, cursor, levelAt, seenThrough, ownRanges) = (epoch + 1, 0, 0, seen, [])
         places.removeAll { $0.position > known }
+        head = 0
     }
 
     private mutating func advance(proving place: Place, head: Int) {
+        self.head = head
         while let own = ownRanges.first, own.lowerBound <= cursor + 1 {
             cursor = max(cursor, ownRanges.removeFirst().upperBound)
         }

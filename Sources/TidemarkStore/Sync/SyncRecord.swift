@@ -27,7 +27,7 @@ package struct SyncRecord: Equatable, Sendable {
 extension Snapshot {
     fileprivate static let syncColumns: String = """
         hub, space, epoch, cursor, level_at, seen_through, places, own_ranges, last_sync, clock_offset, problem, \
-        reason, notice
+        reason, notice, head
         """
 
     package func syncRecord() throws -> SyncRecord {
@@ -37,6 +37,7 @@ extension Snapshot {
             (progress.epoch, progress.cursor, progress.levelAt, progress.seenThrough) = (
                 row.integer(2), row.integer(3), row.integer(4), row.integer(5)
             )
+            progress.head = row.integer(13)
             progress.places = try list(row.bytes(6)) { Place(position: try $0.varint(), token: try $0.fixed()) }
             progress.ownRanges = try list(row.bytes(7)) { reader in
                 let (first, last) = (try reader.varint(), try reader.varint())
@@ -85,13 +86,13 @@ extension Transaction {
         func number(_ value: Int?) -> SQLValue { value.map(SQLValue.integer) ?? .null }
         let progress = record.progress
         try connection[
-            "REPLACE INTO tm_sync(rowid, \(Self.syncColumns)) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "REPLACE INTO tm_sync(rowid, \(Self.syncColumns)) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
         ].run([
             text(record.hub), text(record.space), number(progress.epoch), number(progress.cursor),
             number(progress.levelAt), number(progress.seenThrough), .blob(Bytes(places)), .blob(Bytes(ranges)),
             number(record.lastSync?.microseconds), number(record.clockOffsetSeconds),
             text(record.problem.map { $0.isBlocking ? "blocked" : "offline" }), text(record.problem?.reason),
-            text(record.notice),
+            text(record.notice), number(progress.head),
         ])
         isNews = true
         return result

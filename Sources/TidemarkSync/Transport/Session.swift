@@ -10,6 +10,7 @@ final class Session {
 
     let address: HubAddress
     let exchange: Exchange
+    var onReply: () throws -> Void = {}
     private let store: Store
     private let configuration: SyncConfiguration
     private let transport: Transport
@@ -43,7 +44,10 @@ final class Session {
         defer { lockFile?.release(.sync) }
         do {
             try exchange.begin(pullingFirst: pullingFirst)
-            while let message = try exchange.nextMessage() { try exchange.receive(send(message), for: message) }
+            while let message = try exchange.nextMessage() {
+                try exchange.receive(send(message), for: message)
+                try onReply()
+            }
         } catch let fault as SyncFault {
             try exchange.conclude(interruptedBy: fault)
             return .interrupted(fault)

@@ -10,6 +10,8 @@ final class Transport: @unchecked Sendable {
 
     private let multi: UnsafeMutableRawPointer
     private var running: [Transfer] = []
+    /// How often it has slept, and whether it does now. A thread that keeps coming back to it is not stuck.
+    let naps: Locked<(count: Int, isAsleep: Bool)> = Locked((0, false))
 
     init() throws(TidemarkError) {
         guard Self.isStarted, let multi = curl_multi_init() else {
@@ -50,6 +52,8 @@ final class Transport: @unchecked Sendable {
         let sleep = running.filter { $0.result == nil }.reduce(seconds) { min($0, $1.checkSilence()) }
         let ended = running.filter { $0.result != nil }
         ended.forEach(abandon)
+        naps.with { $0 = ($0.count &+ 1, true) }
+        defer { naps.with { $0.isAsleep = false } }
         if ended.isEmpty { curl_multi_poll(multi, nil, 0, Int32((min(max(sleep, 0), 3600) * 1000).rounded(.up)), nil) }
     }
 }

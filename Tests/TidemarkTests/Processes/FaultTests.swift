@@ -86,7 +86,7 @@ import TidemarkSync
             try scratch.run("sync", "--hub", "http://127.0.0.1:\(silent.port)", "--timeout", "0.5", status: 3).errors
                 .contains("silent"))
         let (listener, requests) = (try Listener(address: "127.0.0.1:0"), Locked(0))
-        let busy = try HTTPServer(on: listener) { _ in
+        let busy = try HTTPServer(on: listener, counting: ResponseCounts()) { _ in
             requests.with { $0 += 1 }
             throw HTTPResponse.problem(429, "Later.").adding("Retry-After", "120")
         }

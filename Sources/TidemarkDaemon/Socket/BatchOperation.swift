@@ -1,0 +1,54 @@
+import Tidemark
+import TidemarkImport
+
+/// One put or delete of a batch.
+struct BatchOperation {
+    private static let most: Int = 10_000
+    private static let form: String =
+        #"Write {"op":"put","entity":…,"id":…,"values":{…}} or {"op":"delete","entity":…,"id":…}."#
+
+    let id: ObjectID
+    /// Nil for a delete.
+    let fields: [Field]?
+
+    /// Reads an array of operations, or one a line.
+    static func all(in source: ByteSource) throws -> [BatchOperation] {
+        let stream = try JSONStream(source)
+        var operations: [BatchOperation] = []
+        func readOne() throws {
+            guard operations.count < most else {
+                throw TidemarkError(
+                    .invalidData, "A batch has at most \(most.grouped) operations. Split it, or use /v1/import.")
+            }
+            guard let operation = try BatchOperation(stream.fields(insideWrappers: 1)) else {
+                throw TidemarkError(
+                    .invalidData, "Operation \(operations.count + 1) is neither a put nor a delete. \(form)")
+            }
+            operations.append(operation)
+        }
+        do {
+            guard try stream.peek() != nil else {
+                throw TidemarkError(.invalidData, "The body is empty. Send an array of operations. \(form)")
+            }
+            while let byte = try stream.peek() { try byte == "[" ? stream.eachElement(readOne) : readOne() }
+        } catch let fault as JSONFault {
+            throw TidemarkError(.invalidData, try stream.message(for: fault))
+        }
+        return operations
+    }
+
+    private init?(_ members: [Field]) throws {
+        guard let entity = members["entity"], entity.isString, let id = members["id"]?.asID else { return nil }
+        self.id = ObjectID(shown: ObjectKey(entity: entity.unquoted, id: id))
+        if members["op"] == #""delete""#, members.count == 3 {
+            fields = nil
+            return
+        }
+        guard members["op"] == #""put""#, members.count == 4, let values = members["values"], values.isObject else {
+            return nil
+        }
+        var sorted = try values.jsonFields()
+        try sorted.sortByName()
+        fields = sorted
+    }
+}

@@ -1,0 +1,27 @@
+import Tidemark
+import TidemarkOS
+import TidemarkService
+
+extension Metrics {
+    init(of store: Store, responses: ResponseCounts) throws {
+        self.init(responses: responses)
+        let status = try store.status()
+        func seconds(_ instant: Instant?) -> Int? { instant.map { $0.microseconds / 1_000_000 } }
+        add(
+            "state", "1 for the state that sync is in.",
+            StoreStatus.State.allCases.map { (["state": $0.rawValue], $0 == status.state ? 1 : 0) })
+        add(
+            "objects", "Visible objects by entity.",
+            status.entities.prefix(1000).map { (["entity": $0.name], Double($0.count)) })
+        add("pending_objects", "Objects with writes that the hub has not acknowledged.", status.pending)
+        add(
+            "oldest_pending_timestamp_seconds", "When the oldest pending write was made.",
+            seconds(status.oldestPendingWrite))
+        add("last_sync_timestamp_seconds", "When the store was last level with its hub.", seconds(status.lastLevel))
+        add("conflicts", "Entries of the conflict list.", status.conflicts)
+        add("clock_offset_seconds", "This device's clock minus the hub's.", status.clockOffsetSeconds)
+        add("changes_total", "Writes to objects, local and pulled.", try store.read(\.lastChange))
+        add("store_bytes", "The size of the store's file.", store.database.path.flatMap(Path.status)?.st_size)
+        add("write_ahead_log_bytes", "The size of its write-ahead log.", store.database.logBytes)
+    }
+}

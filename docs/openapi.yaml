@@ -1,0 +1,271 @@
+openapi: 3.1.0
+info:
+  title: The Tidemark daemon's socket
+  version: "1"
+  description: >
+    HTTP on a Unix socket that is open to the store's owner and group. Every error is application/problem+json.
+    An unknown parameter is an error. Later versions may add fields to any response.
+servers:
+  - url: http://localhost
+paths:
+  /v1/status:
+    get:
+      operationId: getStatus
+      summary: What the store holds and how its sync stands
+      responses:
+        "200":
+          description: As `tidemark status --json`
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Prometheus metrics
+      responses:
+        "200":
+          description: The text format, version 0.0.4
+          content: {text/plain: {schema: {type: string}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+  /v1/objects/{entity}:
+    parameters: [{$ref: "#/components/parameters/entity"}]
+    get:
+      operationId: query
+      summary: The objects that meet a condition, as of one commit
+      parameters:
+        - {name: where, in: query, schema: {type: string}, example: "amount >= 10"}
+        - {name: sort, in: query, schema: {type: string}, example: "-date,title", description: By id if absent}
+        - {name: limit, in: query, schema: {type: integer, format: int64, minimum: 0}}
+        - {name: count, in: query, schema: {type: boolean}, description: Answer with their number only}
+      responses:
+        "200":
+          description: One object's values a line, or the count
+          content:
+            application/x-ndjson: {}
+            application/json:
+              schema: {type: object, required: [count], properties: {count: {type: integer}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/objects/{entity}/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/entity"}
+      - {name: id, in: path, required: true, schema: {type: string, minLength: 1}, example: e1}
+    get:
+      operationId: getObject
+      summary: An object's values
+      responses:
+        "200": {$ref: "#/components/responses/Values"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+    patch:
+      operationId: putObject
+      summary: Create the object (201), or set the given properties (200). It is on the disk when this answers.
+      requestBody:
+        required: true
+        description: At most 16 MiB
+        content: {application/json: {schema: {type: object}, example: {paid: true}}}
+      responses:
+        "200": {$ref: "#/components/responses/Values"}
+        "201": {$ref: "#/components/responses/Values"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+    delete:
+      operationId: deleteObject
+      summary: Delete by the model's rules
+      parameters:
+        - {name: erase, in: query, schema: {type: boolean}, description: "As `delete --erase`, also of a deleted object"}
+      responses:
+        "204": {description: Deleted}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "422": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/batch:
+    post:
+      operationId: batch
+      summary: Puts and deletes in one transaction, all or none
+      requestBody:
+        required: true
+        description: At most 64 MiB. Operations may also stand alone, one a line.
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/Operation"}}
+                - {$ref: "#/components/schemas/Operation"}
+      responses:
+        "200":
+          description: How many operations of each kind there were
+          content:
+            application/json:
+              schema: {type: object, required: [put, deleted], properties: {put: {type: integer}, deleted: {type: integer}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/import:
+    post:
+      operationId: import
+      summary: As `tidemark import`, with its flags as parameters
+      parameters:
+        - {name: entity, in: query, schema: {type: string}, example: expenses}
+        - {name: at, in: query, schema: {type: string}}
+        - {name: keyed, in: query, schema: {type: boolean}}
+        - {name: key, in: query, schema: {type: string}}
+        - {name: hash-id, in: query, schema: {type: boolean}}
+        - {name: seed, in: query, schema: {type: boolean}}
+        - {name: prune, in: query, schema: {type: boolean}}
+        - {name: force, in: query, schema: {type: boolean}}
+        - {name: unknown, in: query, schema: {enum: [keep, ignore, reject]}}
+        - {name: skip-invalid, in: query, schema: {type: boolean}}
+        - {name: dry-run, in: query, schema: {type: boolean}}
+      requestBody:
+        description: Whatever the command takes, up to 16 GiB
+        content: {application/json: {schema: {}, example: [{id: e9, title: Tea}]}}
+      responses:
+        "200":
+          description: The report
+          content: {application/json: {schema: {$ref: "#/components/schemas/ImportReport"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "422": {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+  /v1/sync:
+    post:
+      operationId: sync
+      summary: Sync now, and answer when level
+      parameters:
+        - name: timeout
+          in: query
+          description: For how many seconds to go on without progress
+          schema: {type: integer, minimum: 1, maximum: 3600}
+      responses:
+        "200":
+          description: What this call exchanged, beside what the daemon did by itself
+          content:
+            application/json:
+              schema: {type: object, required: [pushed, pulled], properties: {pushed: {type: integer}, pulled: {type: integer}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "502":
+          description: The hub is unreachable or refuses
+          content: {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+  /v1/changes:
+    get:
+      operationId: changes
+      summary: Server-sent events, from now or after an earlier event
+      description: >
+        Each event has an id, and a Change as its data. A client that falls behind gets each object's latest change.
+        An id without data comes every ten seconds. At most 512 streams are open at once, and one that takes nothing
+        for 75 seconds is closed.
+      parameters:
+        - {name: Last-Event-ID, in: header, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string}, description: "As that header, which goes first. 0 gives every object."}
+        - {name: entity, in: query, schema: {type: array, items: {type: string}}, description: Only these entities}
+      responses:
+        "200":
+          description: The stream
+          content: {text/event-stream: {schema: {type: string, contentSchema: {$ref: "#/components/schemas/Change"}}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+components:
+  parameters:
+    entity: {name: entity, in: path, required: true, schema: {type: string, minLength: 1}, example: expenses}
+  responses:
+    Values:
+      description: The object's values
+      content: {application/json: {schema: {type: object}}}
+    BadRequest:
+      description: A parameter, the URL or the body cannot be read
+      content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    NotFound: {description: There is no such object or entity, content: *problem}
+    Conflict: {description: "The store has no hub, or is behind the event to resume from", content: *problem}
+    TooLarge: {description: The body is past the route's limit, content: *problem}
+    Refused: {description: "The data breaks a rule, and nothing was written", content: *problem}
+    StoreFailed: {description: "The store cannot be used, or the daemon is stopping or overloaded", content: *problem}
+    DiskFull: {description: "The disk is full, and nothing was written", content: *problem}
+  schemas:
+    Problem:
+      type: object
+      required: [title, status, detail]
+      properties:
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string}
+        failures:
+          type: array
+          items:
+            type: object
+            required: [kind, entity, id, property, reason]
+            properties:
+              kind: {type: string}
+              entity: {type: string}
+              id: {type: string}
+              property: {type: [string, "null"]}
+              reason: {type: string}
+    Operation:
+      oneOf:
+        - type: object
+          required: [op, entity, id, values]
+          additionalProperties: false
+          properties: {op: {const: put}, entity: {type: string}, id: {type: [string, number]}, values: {type: object}}
+        - type: object
+          required: [op, entity, id]
+          additionalProperties: false
+          properties: {op: {const: delete}, entity: {type: string}, id: {type: [string, number]}}
+    Change:
+      type: object
+      required: [change, entity, id, values]
+      properties:
+        change: {enum: [insert, update, delete]}
+        entity: {type: string}
+        id: {type: string}
+        values: {type: [object, "null"]}
+    ImportReport:
+      type: object
+      required: [inserted, updated, unchanged, deleted, rejected, rejections, notices]
+      properties:
+        inserted: {type: integer}
+        updated: {type: integer}
+        unchanged: {type: integer}
+        deleted: {type: integer}
+        rejected: {type: integer}
+        rejections: {type: array, maxItems: 100, items: {type: string}}
+        notices: {type: array, items: {type: string}}
+    Status:
+      type: object
+      required: [state, summary, reason, notice, warnings, hub, space, replica, daemon, objects, entities, pending,
+        oldestPending, pullProgress, conflicts, model, lastSync, clockOffsetSeconds]
+      properties:
+        state: {enum: [local, synced, pending, syncing, offline, blocked]}
+        summary: {type: string}
+        reason: {type: [string, "null"]}
+        notice: {type: [string, "null"]}
+        warnings: {type: array, items: {type: string}}
+        hub: {type: [string, "null"]}
+        space: {type: [string, "null"]}
+        replica: {type: string}
+        daemon: {type: boolean}
+        objects: {type: integer}
+        entities: {type: object, additionalProperties: {type: integer}}
+        pending: {type: integer}
+        oldestPending: {type: [string, "null"], format: date-time}
+        pullProgress: {type: [number, "null"], minimum: 0, maximum: 1}
+        conflicts: {type: integer}
+        model: {type: [string, "null"]}
+        lastSync: {type: [string, "null"], format: date-time}
+        clockOffsetSeconds: {type: integer}
