@@ -6,7 +6,7 @@ RELEASE := swift build -c release --static-swift-stdlib
 TIDEMARK := .build/release/tidemark
 CODE := Package.swift Sources Tests
 
-.PHONY: build packages demo test test-tsan system-test soak fuzz lint format bench deb install uninstall clean
+.PHONY: build packages demo test test-tsan system-test soak fuzz lint format bench bench-fleet deb install uninstall clean
 
 build: packages
 	$(RELEASE) --product tidemark
@@ -18,10 +18,12 @@ demo: build
 	@scripts/demo $(TIDEMARK)
 
 test: packages lint
-	@scripts/install-packages git python3 python3-venv man-db zsh fish
+	@scripts/install-packages git python3 python3-venv man-db zsh fish openssl fontconfig-config fonts-dejavu-core
+	@scripts/server fetch
 	swift build --build-tests
 	swift test --skip-build
 	scripts/api-test .build/debug/tidemark
+	timeout 300 scripts/page-test .build/debug/tidemark .build/screenshots
 
 system-test: deb
 	@scripts/install-packages debootstrap
@@ -54,6 +56,11 @@ bench: build
 	$(RELEASE) --product tidemark-bench
 	@scripts/install-packages python3 sqlite3 time
 	@python3 -B scripts/bench.py .build/release
+
+bench-fleet: build
+	$(RELEASE) --product tidemark-bench-fleet
+	@scripts/server fetch
+	@scripts/bench-fleet .build/release
 
 deb: build
 	@scripts/install-packages dpkg-dev

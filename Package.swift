@@ -25,6 +25,7 @@ let package = Package(
         system("CExpat", debian: "libexpat1-dev"),
         system("CLinux", debian: "libc6-dev"),
         system("CMicroHTTPD", debian: "libmicrohttpd-dev"),
+        system("CPostgres", debian: "libpq-dev"),
         system("CSodium", debian: "libsodium-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
         system("CSystemd", debian: "libsystemd-dev"),
@@ -40,7 +41,7 @@ let package = Package(
         module("TidemarkProtocol", uses: ["TidemarkCore", "CZstd", "CSodium"]),
         module("TidemarkSync", uses: ["Tidemark", "TidemarkProtocol", "CCurl"]),
         module("TidemarkService", uses: ["TidemarkOS", "CMicroHTTPD", "CSystemd"]),
-        module("TidemarkHub", uses: ["TidemarkProtocol", "TidemarkSQLite", "TidemarkService"]),
+        module("TidemarkHub", uses: ["TidemarkProtocol", "TidemarkSQLite", "TidemarkService", "CPostgres"]),
         module("TidemarkDaemon", uses: ["TidemarkImport", "TidemarkSync", "TidemarkService"]),
         .executableTarget(
             name: "TidemarkCLI", dependencies: ["TidemarkDaemon", "TidemarkHub", "TidemarkModeling"],
@@ -48,6 +49,9 @@ let package = Package(
 
         .executableTarget(
             name: "tidemark-bench", dependencies: ["Tidemark", "CSQLite"], path: "Tests/Benchmark",
+            swiftSettings: strict),
+        .executableTarget(
+            name: "tidemark-bench-fleet", dependencies: ["TidemarkHub"], path: "Tests/FleetBenchmark",
             swiftSettings: strict),
         .executableTarget(
             name: "tidemark-simulator", dependencies: ["TidemarkImport", "TidemarkSync", "TidemarkHub", "TestSupport"],

@@ -14,7 +14,7 @@ package enum Wire {
     package static let mostWaitSeconds: Int = 45
 
     private static let magic: Bytes = "TDMK"
-    private static let headerBytes: Int = 1 << 20
+    package static let headerBytes: Int = 1 << 20
 
     package enum Fault: Error, Equatable {
         /// It does not even start as a message, as when a captive portal answers.

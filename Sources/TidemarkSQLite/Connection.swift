@@ -11,6 +11,7 @@ package final class Connection {
 
     let handle: OpaquePointer
     private let name: String
+    private var isDurable: Bool = true
     private var statements: [String: Statement] = [:]
 
     /// Opens an existing file, or a new database in memory.
@@ -96,6 +97,12 @@ package final class Connection {
                 WritePulse.beat()
                 return 0
             }, nil)
+    }
+
+    func setDurable(_ wanted: Bool) throws {
+        guard wanted != isDurable else { return }
+        try execute("PRAGMA synchronous = \(wanted ? "FULL" : "NORMAL")")
+        isDurable = wanted
     }
 
     func setCheckpointsOnClose(_ enabled: Bool) {

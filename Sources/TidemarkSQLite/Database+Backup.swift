@@ -3,16 +3,22 @@ import TidemarkCore
 import TidemarkOS
 
 extension Database {
+    package static func checkBackupTarget(_ target: String, replacing: Bool) throws(TidemarkError) {
+        guard !Path.isFolder(target) else {
+            throw TidemarkError(.usage, "\(target.printable()) is a folder. Name a file in it.")
+        }
+        guard replacing || !Path.exists(target) else {
+            throw TidemarkError(
+                .usage, "\(target.printable()) exists. Name another file, or pass --force to replace it.")
+        }
+    }
     /// Writes a copy as of one commit, while others go on writing. The file is whole and on the disk once it has its name.
     package func backUp(to target: String, replacing: Bool = false) throws {
         guard let path else {
             throw TidemarkError(.usage, "A store in memory has no file to back up. Export it instead.")
         }
         let name = target.printable()
-        guard !Path.isFolder(target) else { throw TidemarkError(.usage, "\(name) is a folder. Name a file in it.") }
-        guard replacing || !Path.exists(target) else {
-            throw TidemarkError(.usage, "\(name) exists. Name another file, or pass --force to replace it.")
-        }
+        try Self.checkBackupTarget(target, replacing: replacing)
         let resolved = Path.resolved(target)
         guard !["", "-wal", "-shm", LockFile.suffix].contains(where: { path + $0 == resolved }),
             !Path.exists(resolved + "-wal")

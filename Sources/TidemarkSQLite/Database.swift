@@ -88,11 +88,13 @@ package final class Database: @unchecked Sendable {
         return try connection.transaction("BEGIN") { try body(connection) }
     }
 
-    package func write<Result>(_ body: (Connection) throws -> Result) throws -> Result {
+    /// A write that is not durable may be lost in a power cut, whole, unless a durable one follows.
+    package func write<Result>(isDurable: Bool = true, _ body: (Connection) throws -> Result) throws -> Result {
         writes.with { $0.waiting += 1 }
         defer { writes.with { $0.waiting -= 1 } }
         return try alone { connection in
             defer { writes.with { $0.isRunning = false } }
+            try connection.setDurable(isDurable)
             return try connection.transaction("BEGIN IMMEDIATE") {
                 WritePulse.beat()
                 writes.with { $0.isRunning = true }
@@ -107,6 +109,7 @@ package final class Database: @unchecked Sendable {
             guard !connection.isInTransaction else {
                 throw TidemarkError(.usage, "A write was started inside another use of the store. Finish that first.")
             }
+            try connection.setDurable(true)
             guard let lockFile else { return try body(connection) }
             return try lockFile.holdingWriterRole { try body(connection) }
         }

@@ -100,6 +100,8 @@ package final class Statement {
 package struct SQLRow {
     fileprivate let handle: OpaquePointer
 
+    package var values: [SQLValue] { (0..<Int(sqlite3_column_count(handle))).map(value) }
+
     package func isNull(_ column: Int) -> Bool { sqlite3_column_type(handle, Int32(column)) == SQLITE_NULL }
     package func integer(_ column: Int) -> Int { Int(sqlite3_column_int64(handle, Int32(column))) }
     package func bits(_ column: Int) -> UInt64 { UInt64(truncatingIfNeeded: integer(column)) }

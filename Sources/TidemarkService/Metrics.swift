@@ -8,6 +8,8 @@ package struct Metrics {
 
     private var text: String = ""
 
+    package init() {}
+
     /// Starts with what every server has: its version, its process and its responses.
     package init(responses: ResponseCounts) {
         add("build_info", "The version that runs.", [(["version": productVersion], 1)])

@@ -164,6 +164,7 @@ private final class Loop {
             session = try Session(store: store, address: address, configuration: configuration, transport: transport) {
                 [flags] in flags.current.isStopped
             }
+            address.warning.map { onEvent(.trouble($0)) }
             session?.exchange.onNotice = { [onEvent] in onEvent(.notice($0)) }
         }
         return session

@@ -43,6 +43,7 @@ package final class SingleSync: Sendable {
             }
         }
         session.exchange.onNotice = onNotice
+        session.address.warning.map(onNotice)
         try retrying(session) {
             switch try session.round() {
             case .level: return

@@ -1,3 +1,4 @@
+#include <gnutls/abstract.h>
 #include <microhttpd.h>
 
 // The router splits a path before it decodes it, so that %2F stays inside its segment.
@@ -5,17 +6,23 @@ static inline size_t tidemark_keep_escapes(void *context, struct MHD_Connection 
     return __builtin_strlen(text);
 }
 
-// Swift cannot call variadic C functions.
+// Swift cannot call variadic C functions. Without a certificate callback, the list of options ends before those of TLS.
 static inline struct MHD_Daemon *tidemark_http_start(int socket, MHD_AccessHandlerCallback handler,
-                                                     MHD_RequestCompletedCallback completed, void *context,
+                                                     MHD_RequestCompletedCallback completed,
+                                                     MHD_NotifyConnectionCallback connected,
+                                                     gnutls_certificate_retrieve_function2 *certificate, void *context,
                                                      unsigned connections, unsigned idle_seconds,
                                                      size_t connection_bytes) {
-    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, 0, 0, handler, context,
+    unsigned flags = MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (certificate ? MHD_USE_TLS : 0);
+    return MHD_start_daemon(flags, 0, 0, 0, handler, context,
                             MHD_OPTION_LISTEN_SOCKET, socket,
                             MHD_OPTION_NOTIFY_COMPLETED, completed, context,
+                            MHD_OPTION_NOTIFY_CONNECTION, connected, context,
                             MHD_OPTION_UNESCAPE_CALLBACK, tidemark_keep_escapes, (void *)0,
                             MHD_OPTION_CONNECTION_LIMIT, connections,
                             MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
                             MHD_OPTION_CONNECTION_MEMORY_LIMIT, connection_bytes,
+                            certificate ? MHD_OPTION_HTTPS_CERT_CALLBACK : MHD_OPTION_END, certificate,
+                            MHD_OPTION_HTTPS_PRIORITIES, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1",
                             MHD_OPTION_END);
 }

@@ -4,14 +4,15 @@ import TidemarkHub
 extension Command {
     static let hubTokenAdd: Command = Command(
         name: "hub token add", summary: "Make a token for a device, and print it this once.", operands: "NAME",
-        operandCount: 1...1, options: [.data, .space, .readOnly],
+        operandCount: 1...1, options: [.data, .space, .readOnly, .admin],
         details: "The hub keeps only its hash. It works at once on a running hub.",
         examples: ["tidemark hub token add kiosk-1 --data hub.db > token"]
     ) { invocation in
-        let role: Grant.Role = try invocation.isSet(.readOnly) ? .readOnly : .readWrite
+        let role: Grant.Role =
+            try invocation.isSet(.admin) ? .admin : invocation.isSet(.readOnly) ? .readOnly : .readWrite
         let storage = try invocation.hubStorage(creating: true)
         let token = try storage.issueToken(
-            named: invocation.operands[0], space: invocation[.space] ?? "default", role: role)
+            named: invocation.operands[0], space: invocation[.space] ?? (role == .admin ? nil : "default"), role: role)
         do {
             try Console.print(token)
         } catch {
@@ -29,7 +30,7 @@ extension Command {
         if try invocation.isSet(.json) {
             let entries = grants.map { grant -> JSONValue in
                 [
-                    "name": JSONValue(grant.name), "space": JSONValue(grant.space),
+                    "name": JSONValue(grant.name), "space": JSONValue(orNull: grant.space),
                     "role": JSONValue(grant.role.rawValue),
                     "created": JSONValue(grant.created.rfc3339),
                 ]
@@ -37,12 +38,18 @@ extension Command {
             return try Console.print(json: JSONValue(entries))
         }
         guard !grants.isEmpty else { return Console.notice("There are no tokens.") }
-        let rows = grants.map { ($0.name, "\($0.role.rawValue), space \($0.space), made \($0.created.rfc3339)") }
+        let rows = grants.map {
+            (
+                $0.name,
+                "\($0.role.rawValue), \($0.space.map { "space " + $0 } ?? "every space"), made \($0.created.rfc3339)"
+            )
+        }
         try Console.print(Help.columns(rows, indent: ""))
     }
 
     static let hubTokenRevoke: Command = Command(
-        name: "hub token revoke", summary: "Make a token useless.", operands: "NAME", operandCount: 1...1,
+        name: "hub token revoke", summary: "Make a token useless, and end its long polls.", operands: "NAME",
+        operandCount: 1...1,
         options: [.data], examples: ["tidemark hub token revoke kiosk-1 --data hub.db"]
     ) { invocation in
         let (storage, name) = (try invocation.hubStorage(), invocation.operands[0])
@@ -55,4 +62,6 @@ extension Command {
 
 extension Option {
     fileprivate static let readOnly: Option = Option("read-only", nil, "Let it pull but not push.")
+    fileprivate static let admin: Option = Option(
+        "admin", nil, "Let it see the fleet page and metrics, of --space or of all, and not sync.")
 }

@@ -17,7 +17,7 @@ struct Command: Sendable {
     static let all: [Command] = [
         .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .conflicts, .conflictsRestore,
         .conflictsDismiss, .verify, .backup, .compact, .modelApply, .modelShow, .modelInfer, .modelSwift, .daemon,
-        .hubServe, .hubTokenAdd, .hubTokenList,
+        .hubServe, .hubStatus, .hubBackup, .hubTokenAdd, .hubTokenList,
         .hubTokenRevoke, .manual, .completions,
     ]
 }

@@ -27,8 +27,16 @@ enum Help {
     }
 
     static func columns(_ rows: [(String, String)], indent: String = "  ") -> String {
-        let width = rows.map(\.0.count).max() ?? 0
-        return rows.map { indent + $0.0 + String(repeating: " ", count: width - $0.0.count + 2) + $0.1 }.joined(
-            separator: "\n")
+        columns(rows.map { [indent + $0.0, $0.1] })
+    }
+
+    /// Rows of equal length, with their cells lined up.
+    static func columns(_ rows: [[String]]) -> String {
+        let widths = (rows.first ?? []).indices.map { column in rows.map { $0[column].count }.max() ?? 0 }
+        return rows.map { row in
+            let cells = row.dropLast(row.last == "" ? 1 : 0)
+            return zip(cells.dropLast(), widths).map { $0 + String(repeating: " ", count: $1 - $0.count + 2) }.joined()
+                + (cells.last ?? "")
+        }.joined(separator: "\n")
     }
 }

@@ -6,16 +6,73 @@ package protocol HubStorage: Sendable {
     func read<Result>(space: String, _ body: (any SpaceReader) throws -> Result) throws -> Result
     /// Lends the space to one writer at a time, so that positions follow commit order. It is durable on return.
     func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result
-    /// From now on calls `onCommit` after commits of any hub process, with the space's name where that is known.
-    func observe(_ onCommit: @escaping @Sendable (_ space: String?) -> Void)
+    /// From now on tells `observer` what any hub process or command has committed.
+    func observe(_ observer: @escaping @Sendable (HubEvent) -> Void)
 
     /// Returns false if the name is taken.
-    func addToken(_ grant: Grant, hash: Bytes) throws -> Bool
+    func addToken(_ grant: Grant) throws -> Bool
     func grant(forHash hash: Bytes) throws -> Grant?
+    func grant(named name: String) throws -> Grant?
     /// Sorted by name.
     func grants() throws -> [Grant]
     /// Returns false if there is no such token.
     func revokeToken(named name: String) throws -> Bool
+
+    /// Adds to what is known of the fleet, which need not survive a crash. Traffic from before `oldestMinute` goes.
+    func record(_ contacts: [Bytes: Contact], _ traffic: [Traffic], oldestMinute: Int) throws
+    /// Each token with its latest contact, and each space's head.
+    func fleet() throws -> (devices: [(grant: Grant, contact: Contact?)], heads: [String: Int], traffic: [Traffic])
+
+    /// Writes a consistent copy, which is an SQLite hub.
+    func backUp(to path: String, replacing: Bool) throws
+    /// What messages call it. It holds no password.
+    var name: String { get }
+    /// Whether this process holds the database for a write.
+    var isWriting: Bool { get }
+    /// Called before the process exits.
+    func close()
+}
+
+package enum HubEvent: Equatable, Sendable {
+    case commit(space: String, head: Place)
+    case tokenRevoked
+    /// Events may have been missed.
+    case gap
+}
+
+/// What a device said, and how it fared, when it last called.
+package struct Contact: Equatable, Sendable {
+    package var time: Instant
+    package var cursor: Int?
+    package var conflicts: Int?
+    package var clockOffsetSeconds: Int?
+    /// Why it was last refused. An empty text says that it has been let in since; nil says nothing.
+    package var refusal: String?
+
+    package init(time: Instant) { self.time = time }
+
+    /// This with what a later contact says.
+    func updated(by later: Contact) -> Contact {
+        var contact = later
+        (contact.cursor, contact.conflicts) = (later.cursor ?? cursor, later.conflicts ?? conflicts)
+        (contact.clockOffsetSeconds, contact.refusal) = (
+            later.clockOffsetSeconds ?? clockOffsetSeconds, later.refusal ?? refusal
+        )
+        return contact
+    }
+}
+
+/// The requests for one space in one minute.
+package struct Traffic: Equatable, Sendable {
+    package let space: String
+    /// Since 1970.
+    package let minute: Int
+    package var pushes: Int
+    package var pulls: Int
+
+    package init(space: String, minute: Int, pushes: Int, pulls: Int) {
+        (self.space, self.minute, self.pushes, self.pulls) = (space, minute, pushes, pulls)
+    }
 }
 
 /// One state of an object, at its position in the space's order.
@@ -24,7 +81,11 @@ package struct Version {
     package let position: Int
     package let state: Bytes
     /// Whether a forced push replaced it. It stays in the order, so that the pusher meets it even if its reply is lost.
-    package var isDisplaced: Bool = false
+    package let isDisplaced: Bool
+
+    package init(key: ObjectKey, position: Int, state: Bytes, isDisplaced: Bool = false) {
+        (self.key, self.position, self.state, self.isDisplaced) = (key, position, state, isDisplaced)
+    }
 }
 
 package protocol SpaceReader {

@@ -10,6 +10,12 @@ package struct HTTPRequest: Sendable {
     /// By lower-case name.
     package let headers: [String: String]
 
+    package func cookie(_ name: String) -> String? {
+        headers["cookie"]?.split(separator: ";").map { String($0).trimmed }.first { $0.hasPrefix(name + "=") }.map {
+            String($0.dropFirst(name.count + 1))
+        }
+    }
+
     package var bearerToken: String? {
         headers["authorization"].flatMap {
             $0.lowercased().hasPrefix("bearer ") ? String($0.dropFirst(7)).trimmed : nil
@@ -23,6 +29,12 @@ package enum HTTPBody: Sendable {
 
     /// The bytes of a body that was kept in memory.
     package var bytes: Bytes { if case .memory(let bytes) = self { bytes } else { "" } }
+
+    /// A field of a form that a browser has posted.
+    package func formValue(_ name: String) throws -> String? {
+        let pair = bytes.split(separator: UInt8(ascii: "&")).first { $0.starts(with: (name + "=").utf8) }
+        return try pair.map { try HTTPRequest.decode($0.dropFirst(name.utf8.count + 1).map { $0 == "+" ? 0x20 : $0 }) }
+    }
 }
 
 /// A response, which a handler may also throw.
@@ -98,32 +110,4 @@ package struct HTTPResponse: Error, Sendable {
         500: "Internal Server Error", 502: "Bad Gateway",
         503: "Service Unavailable", 507: "Insufficient Storage",
     ]
-}
-
-/// What to do with a request once its body has come.
-package struct HTTPRoute: Sendable {
-    let pool: WorkerPool
-    let bodyLimit: Int
-    let spoolFolder: String?
-    let handle: @Sendable (HTTPBody, HTTPResponder) throws -> Void
-
-    /// `handle` runs on `pool`, and answers through the responder, at once or later. With `spoolFolder`, a large body
-    /// goes to a scratch file there.
-    package init(
-        on pool: WorkerPool, bodyLimit: Int = 0, spoolFolder: String? = nil,
-        handle: @escaping @Sendable (HTTPBody, HTTPResponder) throws -> Void
-    ) {
-        self.pool = pool
-        self.bodyLimit = bodyLimit
-        self.spoolFolder = spoolFolder
-        self.handle = handle
-    }
-
-    /// A route whose handler returns its response.
-    package static func answering(
-        on pool: WorkerPool, bodyLimit: Int = 0, spoolFolder: String? = nil,
-        _ answer: @escaping @Sendable (HTTPBody) throws -> HTTPResponse
-    ) -> HTTPRoute {
-        HTTPRoute(on: pool, bodyLimit: bodyLimit, spoolFolder: spoolFolder) { $1.send(try answer($0)) }
-    }
 }

@@ -28,7 +28,7 @@ extension HTTPRequest {
         return pairs
     }
 
-    private static func decode(_ escaped: some Sequence<UInt8>) throws -> String {
+    static func decode(_ escaped: some Sequence<UInt8>) throws -> String {
         let refusal = "The URL is not UTF-8 with valid percent escapes. Write a percent sign as %25."
         var bytes: [UInt8] = []
         var rest = escaped.makeIterator()

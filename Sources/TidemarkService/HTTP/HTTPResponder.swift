@@ -1,33 +1,37 @@
 import CMicroHTTPD
 import TidemarkOS
 
-/// The way back to a client whose connection is suspended. Only the first response counts.
+/// The way back to a client whose connection is suspended. Only the first outcome counts.
 ///
 /// It is `Sendable` because the connection is touched once, under the lock, and libmicrohttpd lets any thread resume it.
 package final class HTTPResponder: @unchecked Sendable {
+    enum Outcome {
+        case response(HTTPResponse)
+        /// The request may go on to its body.
+        case route(HTTPRoute)
+    }
+
     private let connection: OpaquePointer?
-    private let sent: Locked<HTTPResponse?> = Locked(nil)
+    private let settled: Locked<Outcome?> = Locked(nil)
 
     init(suspending connection: OpaquePointer?) {
         self.connection = connection
         MHD_suspend_connection(connection)
     }
 
-    var response: HTTPResponse? { sent.current }
+    var outcome: Outcome? { settled.current }
 
-    /// Answers with this if it has not answered, and ends its stream if it has one.
-    func cutShort(with response: HTTPResponse) {
-        send(response)
-        endStream()
-    }
+    package func send(_ response: HTTPResponse) { resume(with: .response(response)) }
 
-    func endStream() { if case .stream(let stream) = response?.content { stream.end() } }
-
-    package func send(_ response: HTTPResponse) {
-        sent.with { sent in
-            guard sent == nil else { return }
-            sent = response
+    func resume(with outcome: Outcome) {
+        settled.with { settled in
+            guard settled == nil else { return }
+            settled = outcome
             MHD_resume_connection(connection)
         }
+    }
+
+    func endStream() {
+        if case .response(let response) = outcome, case .stream(let stream) = response.content { stream.end() }
     }
 }

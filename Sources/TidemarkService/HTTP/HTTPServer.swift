@@ -5,17 +5,21 @@ import TidemarkOS
 
 /// An HTTP server on libmicrohttpd. One thread moves all bytes; handlers run on pools while their connection sleeps.
 ///
-/// It is `Sendable` because its shared state is behind locks, and each `Call` is touched only by the server's thread.
+/// It is `Sendable` because its shared state is behind locks, and each `Call`, like the count of connections, is touched
+/// only by the server's thread.
 package final class HTTPServer: @unchecked Sendable {
     package static let mostConnections: Int = 4096
+    /// Taken only to be told that the server is full.
+    private static let spareConnections: Int = 1024
     private static let idleSeconds: UInt32 = 75
     /// What libmicrohttpd may use for a connection's headers and buffers.
-    private static let connectionBytes: Int = 64 << 10
-    private static let allBodiesBytes: Int = 256 << 20
+    private static let connectionBytes: Int = 32 << 10
     /// A refused body up to this size is read and dropped, since a client that is cut off may never see the refusal.
     private static let mostDrainedBytes: Int = 64 << 20
 
     private final class Call {
+        var declaredBytes: Int = 0
+        var awaitsConsent: Bool = false
         var upload: Upload?
         var refusal: HTTPResponse?
         var drained: Int = 0
@@ -24,14 +28,16 @@ package final class HTTPServer: @unchecked Sendable {
 
     private let router: @Sendable (HTTPRequest) throws -> HTTPRoute
     private let responses: ResponseCounts
-    private let freeBodyBytes: Locked<Int> = Locked(allBodiesBytes)
+    private let allowances: Allowances = Allowances()
+    private var connections: Int = 0
     /// The calls that have gone to a handler and not yet ended, or nil once the server is stopping.
     private let suspended: Locked<[ObjectIdentifier: HTTPResponder]?> = Locked([:])
     private let daemon: Locked<OpaquePointer?> = Locked(nil)
 
     /// Serves until `stop()`. `router` runs on the server's thread, so it must be quick; it refuses by throwing.
+    /// `usesTLS` serves the certificate that `TLSIdentity` has loaded.
     package init(
-        on listener: Listener, counting responses: ResponseCounts,
+        on listener: Listener, usesTLS: Bool = false, counting responses: ResponseCounts,
         router: @escaping @Sendable (HTTPRequest) throws -> HTTPRoute
     ) throws {
         (self.router, self.responses) = (router, responses)
@@ -48,6 +54,10 @@ package final class HTTPServer: @unchecked Sendable {
                     return server.begin(call, String(cString: method), String(cString: path), on: connection)
                 }
                 let call = Unmanaged<Call>.fromOpaque(known).takeUnretainedValue()
+                // After a suspension at the headers, libmicrohttpd repeats that call.
+                if call.upload == nil, let outcome = call.responder.take()?.outcome {
+                    return server.admit(call, outcome, on: connection)
+                }
                 guard size.pointee > 0 else { return server.finish(call, on: connection) }
                 defer { size.pointee = 0 }
                 return server.receive(UnsafeRawBufferPointer(start: data, count: size.pointee), for: call)
@@ -59,7 +69,13 @@ package final class HTTPServer: @unchecked Sendable {
                     $0?[ObjectIdentifier(call)] = nil
                 }
             },
-            context.toOpaque(), UInt32(Self.mostConnections), Self.idleSeconds, Self.connectionBytes)
+            { context, _, _, change in
+                guard let context else { return }
+                Unmanaged<HTTPServer>.fromOpaque(context).takeUnretainedValue().connections +=
+                    change == .CONNECTION_NOTIFY_STARTED ? 1 : -1
+            },
+            usesTLS ? TLSIdentity.callback : nil, context.toOpaque(),
+            UInt32(Self.mostConnections + Self.spareConnections), Self.idleSeconds, Self.connectionBytes)
         guard let started else {
             context.release()
             throw TidemarkError(.usage, "The HTTP server did not start. Check the limits on open files and threads.")
@@ -74,7 +90,10 @@ package final class HTTPServer: @unchecked Sendable {
         let deadline = monotonicSeconds() + graceSeconds
         while suspended.current?.isEmpty == false, monotonicSeconds() < deadline { pause(seconds: 0.005) }
         // libmicrohttpd aborts if it is stopped while a connection is suspended.
-        for responder in (suspended.with { $0.take() } ?? [:]).values { responder.cutShort(with: Self.stopping) }
+        for responder in (suspended.with { $0.take() } ?? [:]).values {
+            responder.send(Self.stopping)
+            responder.endStream()
+        }
         MHD_stop_daemon(started)
         Unmanaged.passUnretained(self).release()
     }
@@ -82,16 +101,37 @@ package final class HTTPServer: @unchecked Sendable {
     package static var stopping: HTTPResponse { .problem(503, "The server is stopping. Try again shortly.") }
 
     private func begin(_ call: Call, _ method: String, _ path: String, on connection: OpaquePointer?) -> MHD_Result {
-        var (declared, awaitsConsent) = (0, false)
+        guard connections <= Self.mostConnections else {
+            let full = HTTPResponse.problem(
+                503, "The server has its \(Self.mostConnections.grouped) connections. Try again shortly.")
+            return queue(full.adding("Retry-After", "5").adding("Connection", "close"), on: connection)
+        }
         do {
             let request = try HTTPRequest(method: method, escapedPath: path, connection: connection)
-            declared = request.headers["content-length"].map { Int($0) ?? .max } ?? 0
-            awaitsConsent = request.headers["expect"] != nil
-            call.upload = try Upload(for: router(request), declaredBytes: declared, freeBytes: freeBodyBytes)
+            call.declaredBytes = request.headers["content-length"].map { Int($0) ?? .max } ?? 0
+            call.awaitsConsent = request.headers["expect"] != nil
+            return admit(call, .route(try router(request)), on: connection)
         } catch {
-            let refusal = HTTPResponse(error: error)
-            if awaitsConsent || declared > Self.mostDrainedBytes { return queue(refusal, on: connection) }
+            return admit(call, .response(HTTPResponse(error: error)), on: connection)
+        }
+    }
+
+    private func admit(_ call: Call, _ outcome: HTTPResponder.Outcome, on connection: OpaquePointer?) -> MHD_Result {
+        switch outcome {
+        case .response(let refusal):
+            if call.awaitsConsent || call.declaredBytes > Self.mostDrainedBytes {
+                return queue(refusal, on: connection)
+            }
             call.refusal = refusal
+        case .route(let route):
+            if case .decide(let decide) = route.action {
+                return hand(call, to: route, on: connection) { $0.resume(with: .route(try decide())) }
+            }
+            do {
+                call.upload = try Upload(for: route, declaredBytes: call.declaredBytes, allowances: allowances)
+            } catch {
+                return admit(call, .response(HTTPResponse(error: error)), on: connection)
+            }
         }
         return .YES
     }
@@ -111,18 +151,27 @@ package final class HTTPServer: @unchecked Sendable {
 
     /// Called once the body is whole, and again when the handler has answered.
     private func finish(_ call: Call, on connection: OpaquePointer?) -> MHD_Result {
-        if let response = call.refusal ?? call.responder?.response { return queue(response, on: connection) }
-        suspended.with { suspended in
-            guard suspended != nil else { return }
-            call.responder = HTTPResponder(suspending: connection)
-            suspended?[ObjectIdentifier(call)] = call.responder
+        if let refusal = call.refusal { return queue(refusal, on: connection) }
+        if case .response(let response) = call.responder?.outcome { return queue(response, on: connection) }
+        guard let upload = call.upload, case .handle(let handle) = upload.route.action else { return .NO }
+        let body = upload.takeBody()
+        return hand(call, to: upload.route, on: connection) { try handle(body, $0) }
+    }
+
+    /// Suspends the connection while `work` runs on the route's pool.
+    private func hand(
+        _ call: Call, to route: HTTPRoute, on connection: OpaquePointer?,
+        _ work: @escaping @Sendable (HTTPResponder) throws -> Void
+    ) -> MHD_Result {
+        let responder = suspended.with { suspended -> HTTPResponder? in
+            guard suspended != nil else { return nil }
+            suspended?[ObjectIdentifier(call)] = HTTPResponder(suspending: connection)
+            return suspended?[ObjectIdentifier(call)]
         }
-        guard let responder = call.responder, let upload = call.upload else {
-            return queue(Self.stopping, on: connection)
-        }
-        let (route, body) = (upload.route, upload.takeBody())
-        route.pool.run {
-            do { try route.handle(body, responder) } catch { responder.send(HTTPResponse(error: error)) }
+        guard let responder else { return queue(Self.stopping, on: connection) }
+        call.responder = responder
+        route.pool.run(for: route.owner) {
+            do { try work(responder) } catch { responder.send(HTTPResponse(error: error)) }
         }
         return .YES
     }

@@ -9,6 +9,8 @@ package struct Listener: Sendable {
     private let socket: File
     /// The TCP port, which the system chose if 0 was asked for.
     package private(set) var port: Int = 0
+    /// Whether other machines cannot reach it.
+    package private(set) var isLocal: Bool = true
 
     /// Binds `HOST:PORT`. With `loopbackOnly`, it refuses an address that other machines could reach.
     package init(address: String, loopbackOnly: Bool = false) throws(TidemarkError) {
@@ -27,7 +29,8 @@ package struct Listener: Sendable {
             throw TidemarkError(.usage, "\(host.quoted): \(String(cString: gai_strerror(result))). Give an IP address.")
         }
         let numeric = Self.describe(info.ai_addr, length: info.ai_addrlen).host
-        guard !loopbackOnly || numeric.hasPrefix("127.") || numeric == "::1" else {
+        isLocal = numeric.hasPrefix("127.") || numeric == "::1"
+        guard !loopbackOnly || isLocal else {
             throw TidemarkError(
                 .usage, "--no-auth would open \(address.quoted) to other machines. Listen on 127.0.0.1, or use tokens.")
         }

@@ -7,19 +7,19 @@ final class Upload {
     private static let spoolAfterBytes: Int = 1 << 20
 
     let route: HTTPRoute
-    private let freeBytes: Locked<Int>
+    private let allowances: Allowances
     private var memory: [UInt8] = []
     private var reserved: Int = 0
     private var spool: File?
     private var received: Int = 0
 
-    init(for route: HTTPRoute, declaredBytes: Int, freeBytes: Locked<Int>) throws {
-        self.route = route
-        self.freeBytes = freeBytes
+    init(for route: HTTPRoute, declaredBytes: Int, allowances: Allowances) throws {
+        try allowances.take(requests: 1, for: route.owner.client)
+        (self.route, self.allowances) = (route, allowances)
         try check(size: declaredBytes)
     }
 
-    deinit { freeBytes.with { $0 += reserved } }
+    deinit { allowances.release(bytes: reserved, for: route.owner.client) }
 
     func append(_ chunk: UnsafeRawBufferPointer) throws {
         received += chunk.count
@@ -34,13 +34,7 @@ final class Upload {
             }
             return
         }
-        try freeBytes.with { free in
-            guard free >= chunk.count else {
-                throw HTTPResponse.problem(503, "The server is receiving too much at once. Try again shortly.")
-                    .adding("Retry-After", "1")
-            }
-            free -= chunk.count
-        }
+        try allowances.take(bytes: chunk.count, for: route.owner.client)
         reserved += chunk.count
         memory.append(contentsOf: chunk)
     }

@@ -264,7 +264,9 @@ package final class Exchange {
             try transaction.markAllPending()
             record.progress.startOver(known: known)
             notice(
-                "The hub was restored, emptied or replaced, so everything is being compared with it again.", in: &record
+                "The hub was restored, emptied or replaced, so everything is being compared with it again. "
+                    + "If it was restored, its operator must revoke again the tokens that were revoked since the backup.",
+                in: &record
             )
         }
         (needsPush, phase) = (true, .pulling(target: nil))

@@ -28,7 +28,7 @@ final class Fleet {
 
     /// Returns what puts the hub back as it is now.
     func backUpHub() throws -> () throws -> Void {
-        let tables = try ["spaces", "commits", "versions"].map { name in
+        let tables = try ["tidemark_spaces", "tidemark_commits", "tidemark_versions"].map { name in
             try storage.database.read { connection in
                 let width = try connection.integer("SELECT count(*) FROM pragma_table_info(?)", [SQLValue(name)])
                 return (name, try connection["SELECT * FROM \(name)"].all { row in (0..<width).map(row.value) })

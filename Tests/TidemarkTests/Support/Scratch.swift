@@ -55,12 +55,14 @@ final class Scratch: Sendable {
     }
 
     /// Starts a hub on a port that the system picks, or on the given one.
-    func startHub(port: Int = 0, open: Bool = true) throws -> (process: Child, url: String, port: Int) {
+    func startHub(port: Int = 0, open: Bool = true, data: String = "hub.db", flags: [String] = []) throws -> (
+        process: Child, url: String, port: Int
+    ) {
         let arguments =
-            ["hub", "serve", "--data", "hub.db", "--listen", "127.0.0.1:\(port)"] + (open ? ["--no-auth"] : [])
+            ["hub", "serve", "--data", data, "--listen", "127.0.0.1:\(port)"] + flags + (open ? ["--no-auth"] : [])
         let hub = try spawn([Self.executable] + arguments)
         try eventually("the hub listens") { hub.errors.contains("Serving") }
-        let match = try #require(hub.errors.firstMatch(of: /http:\/\/127\.0\.0\.1:(\d+)/))
+        let match = try #require(hub.errors.firstMatch(of: /https?:\/\/127\.0\.0\.1:(\d+)/))
         return (hub, String(match.0), try #require(Int(match.1)))
     }
 

@@ -17,26 +17,22 @@ final class SQLiteSpace: SpaceWriter {
     init(named name: String, on connection: Connection) throws {
         self.connection = connection
         // No space has the number 0, so one that is not there reads as empty.
-        number = try connection.integer("SELECT number FROM spaces WHERE name = ?", [SQLValue(name)])
-        let base = number << Self.positionBits
-        let latest = try connection[
-            "SELECT slot, token FROM commits WHERE slot > ? AND slot < ? ORDER BY slot DESC LIMIT 1"
-        ]
-        .first([.integer(base), .integer(base + 1 << Self.positionBits)]) {
-            Place(position: $0.integer(0) - base, token: $0.bits(1))
-        }
-        head = latest ?? .start
+        (number, head) =
+            try connection["SELECT number, head, token FROM tidemark_spaces WHERE name = ?"].first([SQLValue(name)]) {
+                ($0.integer(0), Place(position: $0.integer(1), token: $0.bits(2)))
+            } ?? (0, .start)
     }
 
     func token(at position: Int) throws -> UInt64? {
         guard position <= head.position else { return nil }
-        guard position > 0 else { return Place.start.token }
-        return try connection["SELECT token FROM commits WHERE slot >= ? ORDER BY slot LIMIT 1"]
+        guard position > 0, position < head.position else { return position > 0 ? head.token : Place.start.token }
+        return try connection["SELECT token FROM tidemark_commits WHERE slot >= ? ORDER BY slot LIMIT 1"]
             .first([.integer(base + position)]) { $0.bits(0) }
     }
 
     func scan(_ positions: ClosedRange<Int>, _ visit: (Version) throws -> Bool) throws {
-        let sql = "SELECT slot, state, displaced, entity, id FROM versions WHERE slot BETWEEN ? AND ? ORDER BY slot"
+        let sql =
+            "SELECT slot, state, displaced, entity, id FROM tidemark_versions WHERE slot BETWEEN ? AND ? ORDER BY slot"
         let last = min(positions.upperBound, head.position)
         try connection[sql].scan([.integer(base + positions.lowerBound), .integer(base + last)]) { row in
             try visit(version(of: ObjectKey(entity: row.bytes(3), id: row.bytes(4)), in: row))
@@ -45,16 +41,17 @@ final class SQLiteSpace: SpaceWriter {
 
     func versions(of keys: [ObjectKey]) throws -> [[Version]] {
         let finding = try connection[
-            "SELECT slot, state, displaced FROM versions WHERE space = ? AND entity = ? AND id = ? ORDER BY slot"]
+            "SELECT slot, state, displaced FROM tidemark_versions WHERE space = ? AND entity = ? AND id = ? ORDER BY slot"
+        ]
         return try keys.map { key in
             try finding.all([.integer(number), .text(key.entity), .text(key.id)]) { version(of: key, in: $0) }
         }
     }
 
     func replace(_ positions: [Int], with versions: [Version]) throws {
-        let removing = try connection["DELETE FROM versions WHERE slot = ?"]
+        let removing = try connection["DELETE FROM tidemark_versions WHERE slot = ?"]
         for position in positions { try removing.run([.integer(base + position)]) }
-        let adding = try connection["INSERT INTO versions VALUES (?, ?, ?, ?, ?, ?)"]
+        let adding = try connection["INSERT INTO tidemark_versions VALUES (?, ?, ?, ?, ?, ?)"]
         for version in versions {
             try adding.run([
                 .integer(base + version.position), .integer(number), .text(version.key.entity), .text(version.key.id),
@@ -66,7 +63,11 @@ final class SQLiteSpace: SpaceWriter {
     func noteErasure() { hasErased = true }
 
     func advance(to head: Place) throws {
-        try connection["INSERT INTO commits VALUES (?, ?)"].run([
+        try connection[
+            "UPDATE tidemark_spaces SET head = ?, token = ?, changed = 1 + (SELECT max(changed) FROM tidemark_spaces) WHERE number = ?"
+        ]
+        .run([.integer(head.position), SQLValue(bits: head.token), .integer(number)])
+        try connection["INSERT INTO tidemark_commits VALUES (?, ?)"].run([
             .integer(base + head.position), SQLValue(bits: head.token),
         ])
     }

@@ -1,0 +1,35 @@
+import Dispatch
+import TidemarkCore
+import TidemarkProtocol
+import TidemarkService
+
+/// `GET /healthz`, which answers in time even when the database hangs.
+struct HealthCheck: Sendable {
+    private static let patienceSeconds: Double = 3
+
+    let storage: any HubStorage
+    let database: StorageGuard
+    private let arrivals: WorkerPool = WorkerPool(name: "tidemark.hub.health", width: 1)
+    private let probes: WorkerPool = WorkerPool(name: "tidemark.hub.probe", width: 1)
+
+    func route(_ request: HTTPRequest) throws -> HTTPRoute {
+        guard ["GET", "HEAD"].contains(request.method) else { throw HTTPResponse.notAllowed("GET, HEAD") }
+        return HTTPRoute(on: arrivals) { _, responder in
+            DispatchQueue.global().asyncAfter(deadline: .now() + Self.patienceSeconds) { [weak responder] in
+                responder?.send(
+                    .problem(503, "The hub's database has not answered for \(Int(Self.patienceSeconds)) seconds."))
+            }
+            probes.run { [weak responder] in
+                guard responder != nil else { return }
+                let answer = Result {
+                    try database.run {
+                        try storage.read(space: "default") { _ in
+                            HTTPResponse.json(["status": "ok", "protocol": JSONValue(Wire.version)])
+                        }
+                    }
+                }
+                do { responder?.send(try answer.get()) } catch { responder?.send(HTTPResponse(error: error)) }
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+import TidemarkCore
+import TidemarkOS
+import TidemarkProtocol
+import TidemarkService
+
+/// The routes of the sync protocol, and who may use them.
+struct SyncRoutes: Sendable {
+    let waitingRoom: WaitingRoom
+    let contacts: ContactLog
+    private let hub: Hub
+    private let database: StorageGuard
+    private let requiresTokens: Bool
+    /// Apart, so that neither pushes that wait for their turn nor passes over a whole space hold up a pull. One space never
+    /// takes all the writers.
+    private let doorkeepers: WorkerPool = WorkerPool(name: "tidemark.hub.tokens", width: 2)
+    private let readers: WorkerPool = WorkerPool(name: "tidemark.hub.read", width: 3)
+    private let writers: WorkerPool = WorkerPool(name: "tidemark.hub.write", width: 6, widthOfGroup: 2)
+    private let verifiers: WorkerPool = WorkerPool(name: "tidemark.hub.digest", width: 1)
+
+    init(storage: any HubStorage, database: StorageGuard, requiresTokens: Bool) {
+        (hub, self.database, self.requiresTokens) = (Hub(storage: storage), database, requiresTokens)
+        (waitingRoom, contacts) = (
+            WaitingRoom(storage: storage, database: database), ContactLog(storage: storage, database: database)
+        )
+    }
+
+    func route(_ request: HTTPRequest) throws -> HTTPRoute? {
+        let path = request.path
+        guard path.count == 4, path[1] == "spaces", let operation = HubRequest.Operation(rawValue: path[3]) else {
+            return nil
+        }
+        guard path[0] == "v\(Wire.version)" else { throw HTTPResponse.otherVersion }
+        guard request.method == "POST" else { throw HTTPResponse.notAllowed("POST") }
+        let (space, ticket) = (path[2], waitingRoom.ticket)
+        guard Wire.isValidSpaceName(space) else { throw HTTPResponse.problem(400, Wire.spaceNameRule) }
+        guard requiresTokens else { return route(operation, space: space, grant: nil, ticket: ticket) }
+        guard let token = request.bearerToken else { throw HTTPResponse.unauthorised("This hub needs a token.") }
+        var deciding = HTTPRoute(decidedOn: doorkeepers) {
+            guard let grant = try database.run({ try hub.storage.grant(for: token) }) else {
+                throw HTTPResponse.unknownToken
+            }
+            try authorise(grant, operation, space: space)
+            return route(operation, space: space, grant: grant, ticket: ticket)
+        }
+        deciding.owner = WorkerPool.Owner(client: token)
+        return deciding
+    }
+
+    private func authorise(_ grant: Grant, _ operation: HubRequest.Operation, space: String) throws {
+        guard grant.role != .admin else {
+            throw HTTPResponse.problem(403, "An admin token sees the fleet, and cannot sync.")
+        }
+        let refusal =
+            grant.space != space
+            ? "The token is for the space \((grant.space ?? "").quoted), not \(space.quoted)."
+            : operation == .push && grant.role == .readOnly
+                ? "The token is read-only, so local writes cannot be sent." : nil
+        guard let refusal else { return }
+        contacts.note(refusal: refusal, of: grant)
+        throw HTTPResponse.problem(403, refusal)
+    }
+
+    private func route(_ operation: HubRequest.Operation, space: String, grant: Grant?, ticket: Int) -> HTTPRoute {
+        let arrival = Surroundings.system.now()
+        let pool = operation == .push ? writers : operation == .digest ? verifiers : readers
+        var route = HTTPRoute(on: pool, bodyLimit: operation == .push ? Wire.bodyBytes : Wire.headerBytes) {
+            body, responder in
+            do {
+                let request = try HubRequest(operation, decoding: body.bytes)
+                let reply = try database.run { try hub.answer(request, space: space) }
+                contacts.note(request, reply, at: arrival, space: space, by: grant)
+                if operation == .wait, reply.knownPosition == nil, reply.head.position <= request.cursor {
+                    return waitingRoom.hold(responder, for: request, space: space, grant: grant, ticket: ticket)
+                }
+                responder.send(HTTPResponse { reply })
+            } catch {
+                responder.send(HTTPResponse { throw error })
+            }
+        }
+        route.owner = WorkerPool.Owner(client: grant?.name ?? "", group: space)
+        return route
+    }
+}
+
+extension HTTPResponse {
+    static var unknownToken: HTTPResponse { unauthorised("This hub does not know the token.") }
+
+    static func unauthorised(_ cause: String) -> HTTPResponse {
+        problem(401, cause).adding("WWW-Authenticate", "Bearer")
+    }
+
+    fileprivate static var otherVersion: HTTPResponse {
+        problem(400, "This hub speaks version \(Wire.version) of the protocol. Upgrade the hub.")
+    }
+
+    /// The HTTP form of a reply, or of the failure to make one.
+    init(replying reply: () throws -> HubReply) {
+        do {
+            let (bytes, type) = (try reply().encoded(), Wire.mediaType)
+            // Many slow devices may each wait for a page. With no room for a scratch file, pulls must still work.
+            var body = SpooledBody(folder: nil)
+            self = (try? body.append(bytes)) == nil ? HTTPResponse(type: type, body: bytes) : body.response(type: type)
+        } catch let fault as Wire.Fault {
+            self =
+                switch fault {
+                case .foreign: .problem(400, "The body is no Tidemark message.")
+                case .otherVersion: .otherVersion
+                case .tooLarge:
+                    .problem(413, "A message may inflate to \(Wire.bodyBytes >> 20) MiB. Send or ask for less.")
+                case .malformed(let reason): .problem(400, "The message is malformed: \(reason).")
+                }
+        } catch {
+            self.init(error: error)
+        }
+    }
+}

@@ -1,0 +1,138 @@
+import TidemarkCore
+
+/// One space inside an open transaction.
+///
+/// A version's `key` is the space's number, the entity and the id in one value. So each lookup has only one index to
+/// choose, whatever the planner knows of the table.
+final class PostgresSpace: SpaceWriter {
+    private static let scanBytes: Int = 4 << 20
+
+    let head: Place
+    private(set) var newHead: Place?
+    private let name: String
+    private let number: Int
+    private let connection: PostgresConnection
+
+    init(named name: String, on connection: PostgresConnection, locking: Bool) throws {
+        let sql = "SELECT number, head, token FROM tidemark_spaces WHERE name = $1" + (locking ? " FOR UPDATE" : "")
+        var row = try connection.rows(sql, [SQLValue(name)]).first
+        if row == nil, locking {
+            try connection.rows(
+                "INSERT INTO tidemark_spaces(name) VALUES ($1) ON CONFLICT DO NOTHING", [SQLValue(name)])
+            row = try connection.rows(sql, [SQLValue(name)]).first
+        }
+        // No space has the number 0, so one that is not there reads as empty.
+        (self.name, self.connection, number) = (name, connection, row?[0].integer ?? 0)
+        head = Place(position: row?[1].integer ?? 0, token: UInt64(truncatingIfNeeded: row?[2].integer ?? 0))
+    }
+
+    func token(at position: Int) throws -> UInt64? {
+        guard position <= head.position else { return nil }
+        guard position > 0, position < head.position else { return position > 0 ? head.token : Place.start.token }
+        return try commits(from: position, limit: 1).first?.token
+    }
+
+    func scan(_ positions: ClosedRange<Int>, _ visit: (Version) throws -> Bool) throws {
+        let sql = """
+            SELECT position, state, displaced::int, key FROM (
+                SELECT *, sum(octet_length(state)) OVER (ORDER BY position) - octet_length(state) AS before FROM tidemark_versions
+                WHERE space = $1 AND position BETWEEN $2 AND $3 ORDER BY position LIMIT 5000) AS page
+            WHERE before < \(Self.scanBytes) ORDER BY position
+            """
+        var next = positions.lowerBound
+        while next <= min(positions.upperBound, head.position) {
+            let rows = try connection.rows(sql, [number, next, positions.upperBound].map(SQLValue.integer))
+            guard let last = rows.last?[0].integer else { return }
+            for row in rows {
+                guard try visit(version(of: key(in: row[3]), in: row)) else { return }
+            }
+            next = last + 1
+        }
+    }
+
+    func versions(of keys: [ObjectKey]) throws -> [[Version]] {
+        let sql = """
+            SELECT position, state, displaced::int, wanted.index FROM unnest($1::bytea[]) WITH ORDINALITY AS wanted(key, index),
+                LATERAL (SELECT * FROM tidemark_versions WHERE key = wanted.key OFFSET 0) AS found
+            """
+        var found = [[Version]](repeating: [], count: keys.count)
+        for row in try connection.rows(sql, [SQLValue(array: keys.map(encoded), ofIntegers: false)]) {
+            guard let index = row[3].integer.map({ $0 - 1 }), keys.indices.contains(index) else { continue }
+            found[index].append(version(of: keys[index], in: row))
+        }
+        return found.map { $0.sorted { $0.position < $1.position } }
+    }
+
+    func replace(_ positions: [Int], with versions: [Version]) throws {
+        func integers(_ numbers: [Int]) -> SQLValue { SQLValue(array: numbers.map(SQLValue.integer), ofIntegers: true) }
+        if !positions.isEmpty {
+            try connection.rows(
+                "DELETE FROM tidemark_versions WHERE space = $1 AND position = ANY($2::bigint[])",
+                [.integer(number), integers(positions)])
+        }
+        try connection.rows(
+            """
+            INSERT INTO tidemark_versions SELECT $1::bigint, position, key, displaced = 1, state
+            FROM unnest($2::bigint[], $3::bytea[], $4::bigint[], $5::bytea[]) AS new(position, key, displaced, state)
+            """,
+            [
+                .integer(number), integers(versions.map(\.position)),
+                SQLValue(array: versions.map { encoded($0.key) }, ofIntegers: false),
+                integers(versions.map { $0.isDisplaced ? 1 : 0 }),
+                SQLValue(array: versions.map { .blob($0.state) }, ofIntegers: false),
+            ])
+    }
+
+    /// PostgreSQL's own vacuum and log recycling decide when the old bytes go.
+    func noteErasure() {}
+
+    func advance(to head: Place) throws {
+        try connection.rows(
+            """
+            WITH added AS (INSERT INTO tidemark_commits VALUES ($1, $2, $3)) UPDATE tidemark_spaces SET head = $2, token = $3 WHERE name = $4
+            """, [.integer(number), .integer(head.position), SQLValue(bits: head.token), SQLValue(name)])
+        newHead = head
+    }
+
+    /// Writes all its versions and commits to an empty space, so that devices go on there from the places that they have.
+    func copy(to target: any SpaceWriter) throws {
+        try scan(0...head.position) { version in
+            try target.replace([], with: [version])
+            return true
+        }
+        var next = 0
+        while case let places = try commits(from: next, limit: 10_000), let last = places.last {
+            try places.forEach(target.advance)
+            next = last.position + 1
+        }
+    }
+
+    private func commits(from position: Int, limit: Int) throws -> [Place] {
+        try connection.rows(
+            "SELECT position, token FROM tidemark_commits WHERE space = $1 AND position >= $2 ORDER BY position LIMIT $3",
+            [number, position, limit].map(SQLValue.integer)
+        ).map { Place(position: $0[0].integer ?? 0, token: UInt64(truncatingIfNeeded: $0[1].integer ?? 0)) }
+    }
+
+    private func encoded(_ key: ObjectKey) -> SQLValue {
+        var bytes = [UInt8](capacity: key.entity.count + key.id.count + 6)
+        bytes.append(varint: number)
+        bytes.append(sized: key.entity)
+        bytes.append(bytes: key.id)
+        return .blob(Bytes(bytes))
+    }
+
+    private func key(in value: SQLValue) throws -> ObjectKey {
+        var reader = ByteReader(value.bytes ?? "")
+        do {
+            _ = try reader.varint()
+            return ObjectKey(entity: try reader.sized(), id: try reader.take(reader.remaining))
+        } catch {
+            throw TidemarkError(.store, "A key in the space \(name.quoted) is damaged. Restore the hub from a backup.")
+        }
+    }
+
+    private func version(of key: ObjectKey, in row: [SQLValue]) -> Version {
+        Version(key: key, position: row[0].integer ?? 0, state: row[1].bytes ?? "", isDisplaced: row[2].integer == 1)
+    }
+}

@@ -1,0 +1,78 @@
+import CMicroHTTPD
+import TidemarkCore
+import TidemarkOS
+
+/// The certificate chain and key that this process serves. GnuTLS's callback takes no context, so there is one.
+///
+/// It is `Sendable` because nothing changes it once it is made.
+package final class TLSIdentity: @unchecked Sendable {
+    private static let mostCertificates: Int = 16
+    /// The latest comes last. A handshake borrows the one that it began with, so earlier ones are kept for a long while.
+    private static let loaded: Locked<[TLSIdentity]> = Locked([])
+
+    private let chain: UnsafeMutablePointer<gnutls_pcert_st> = .allocate(capacity: mostCertificates)
+    private var count: UInt32 = 0
+    private var key: gnutls_privkey_t?
+
+    /// Serves these PEM files to new connections from now on. If it throws, what was served stays.
+    package static func load(certificate: String, key: String) throws(TidemarkError) {
+        let identity = try TLSIdentity(certificatePath: certificate, keyPath: key)
+        loaded.with { $0 = $0.suffix(100) + [identity] }
+    }
+
+    static let callback:
+        @convention(c) (
+            gnutls_session_t?, UnsafePointer<gnutls_datum_t>?, Int32, UnsafePointer<gnutls_pk_algorithm_t>?, Int32,
+            UnsafeMutablePointer<UnsafeMutablePointer<gnutls_pcert_st>?>?, UnsafeMutablePointer<UInt32>?,
+            UnsafeMutablePointer<gnutls_privkey_t?>?
+        ) -> Int32 = { _, _, _, _, _, chain, count, key in
+            guard let identity = TLSIdentity.loaded.with({ $0.last }), let chain, let count, let key else { return -1 }
+            (chain.pointee, count.pointee, key.pointee) = (identity.chain, identity.count, identity.key)
+            return 0
+        }
+
+    private init(certificatePath: String, keyPath: String) throws(TidemarkError) {
+        let (certificates, secret) = (try Self.read(certificatePath), try Self.read(keyPath))
+        defer { extendLifetime((certificates, secret)) }
+        var (certificateData, keyData) = (Self.datum(certificates), Self.datum(secret))
+        func check(_ result: Int32, _ what: String) throws(TidemarkError) {
+            guard result < 0 else { return }
+            throw TidemarkError(
+                .usage,
+                "\(what.printable()): \(String(cString: gnutls_strerror(result))) Give a PEM certificate chain and its key, without a passphrase."
+            )
+        }
+        var room = UInt32(Self.mostCertificates)
+        try check(
+            gnutls_pcert_list_import_x509_raw(chain, &room, &certificateData, GNUTLS_X509_FMT_PEM, 0), certificatePath)
+        count = room
+        try check(gnutls_privkey_init(&key), keyPath)
+        try check(gnutls_privkey_import_x509_raw(key, &keyData, GNUTLS_X509_FMT_PEM, nil, 0), keyPath)
+        // Only a set of credentials checks that the two belong together.
+        var credentials: gnutls_certificate_credentials_t?
+        try check(gnutls_certificate_allocate_credentials(&credentials), keyPath)
+        defer { gnutls_certificate_free_credentials(credentials) }
+        try check(
+            gnutls_certificate_set_x509_key_mem(credentials, &certificateData, &keyData, GNUTLS_X509_FMT_PEM),
+            "\(certificatePath) and \(keyPath)")
+    }
+
+    deinit {
+        for index in 0..<Int(count) { gnutls_pcert_deinit(chain + index) }
+        chain.deallocate()
+        gnutls_privkey_deinit(key)
+    }
+
+    private static func datum(_ bytes: Bytes) -> gnutls_datum_t {
+        gnutls_datum_t(data: UnsafeMutablePointer(mutating: bytes.unsafeStart), size: UInt32(bytes.count))
+    }
+
+    private static func read(_ path: String) throws(TidemarkError) -> Bytes {
+        do {
+            return try File(path: path).readAll(limit: 1 << 20)
+        } catch {
+            throw error.explained(
+                .usage, "\(path.printable()) cannot be read", remedy: "Let the hub's user or group read it.")
+        }
+    }
+}
