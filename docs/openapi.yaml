@@ -3,7 +3,8 @@ info:
   title: The Tidemark daemon's socket
   version: "1"
   description: >
-    HTTP on a Unix socket that is open to the store's owner and group. Every error is application/problem+json.
+    HTTP on a Unix socket that is open to the store's owner and group. Every error is application/problem+json, unless
+    the request is no HTTP or has more than 32 KiB of headers.
     An unknown parameter is an error. Later versions may add fields to any response.
 servers:
   - url: http://localhost
@@ -190,10 +191,10 @@ components:
       description: The object's values
       content: {application/json: {schema: {type: object}}}
     BadRequest:
-      description: A parameter, the URL or the body cannot be read
+      description: A parameter, the URL or the body cannot be read. Whatever is wrong with an import's data is a 422.
       content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
     NotFound: {description: There is no such object or entity, content: *problem}
-    Conflict: {description: "The store has no hub, or is behind the event to resume from", content: *problem}
+    Conflict: {description: "The store has no hub, or was restored since the event to resume from", content: *problem}
     TooLarge: {description: The body is past the route's limit, content: *problem}
     Refused: {description: "The data breaks a rule, and nothing was written", content: *problem}
     StoreFailed: {description: "The store cannot be used, or the daemon is stopping or overloaded", content: *problem}

@@ -38,7 +38,13 @@ package final class Daemon: Sendable {
                 .usage, "A daemon already runs on \((storePath ?? "").printable()). Stop it first, or use it.")
         }
         let listener = try Listener(socketPath: socketPath, ownedLike: storePath)
-        parts = Locked(try Self.start(settings, on: container, after: nil))
+        do {
+            try container.store.setWarning(nil, about: "inbox")
+            parts = Locked(try Self.start(settings, on: container, after: nil))
+        } catch {
+            try Path.remove(socketPath)
+            throw error
+        }
         housekeeper = Housekeeper(container.store)
         let routes = SocketRoutes(container: container, parts: parts)
         server = try HTTPServer(on: listener, counting: routes.responses, router: routes.route)
@@ -49,7 +55,7 @@ package final class Daemon: Sendable {
         let old = parts.current
         let new = try Self.start(settings, on: container, after: old)
         parts.with { $0 = new }
-        old.sync.stop(waitingSeconds: 0)
+        if old.sync === new.sync { new.sync.retryNow() } else { old.sync.stop(waitingSeconds: 0) }
         if old.inbox !== new.inbox { old.inbox?.stop() }
     }
 
@@ -77,12 +83,14 @@ package final class Daemon: Sendable {
     {
         let isSameInbox = old?.settings.inbox == settings.inbox
         let inbox = try isSameInbox ? old?.inbox : settings.inbox.map { try Inbox(folder: $0, container: container) }
-        let sync = try LiveSync(store: container.store, configuration: settings.sync) { event in
-            switch event {
-            case .trouble(let reason): Log.write(.warning, reason)
-            case .notice(let text): Log.write(.info, text)
+        let sync =
+            try (old?.settings.sync == settings.sync ? old?.sync : nil)
+            ?? LiveSync(store: container.store, configuration: settings.sync) { event in
+                switch event {
+                case .trouble(let reason): Log.write(.warning, reason)
+                case .notice(let text): Log.write(.info, text)
+                }
             }
-        }
         if !isSameInbox { inbox?.start() }
         return Parts(settings: settings, sync: sync, inbox: inbox)
     }

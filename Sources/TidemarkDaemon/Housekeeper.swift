@@ -11,6 +11,7 @@ final class Housekeeper: Sendable {
         var isScheduled: Bool = false
         var seenGeneration: Int = -1
         var quietLooks: Int = 0
+        var hasFailed: Bool = false
         var subscription: Store.Subscription?
     }
 
@@ -51,7 +52,8 @@ final class Housekeeper: Sendable {
             try store.database.relax()
             malloc_trim(0)
         } catch {
-            ServiceManager.show(status: "\(error)")
+            ServiceManager.show(status: "blocked. \(error)")
+            if !state.with({ exchange(&$0.hasFailed, with: true) }) { Log.write(.error, "\(error)") }
         }
     }
 }

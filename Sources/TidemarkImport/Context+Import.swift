@@ -41,7 +41,8 @@ extension Context {
 
     /// `alongside` writes what must commit with the import.
     package func importJSON(
-        _ sources: [ByteSource], options: ImportOptions, alongside: (Transaction) throws -> Void = { _ in }
+        _ sources: [ByteSource], options: ImportOptions,
+        alongside: (Transaction, ImportReport) throws -> Void = { _, _ in }
     ) throws -> ImportReport {
         guard parent == nil else {
             throw TidemarkError(.usage, "An import commits by itself, so it cannot run on a child context.")

@@ -27,7 +27,7 @@ final class Importer {
     }
 
     /// `alongside` writes what must commit with the import.
-    func run(alongside: (Transaction) throws -> Void) throws -> ImportReport {
+    func run(alongside: (Transaction, ImportReport) throws -> Void) throws -> ImportReport {
         var attempts = 0
         while true {
             attempts += 1
@@ -39,7 +39,7 @@ final class Importer {
                         in: transaction, noting: rejections,
                         mayRetry: options.skipsInvalid && attempts < Self.mostAttempts)
                     if options.isDryRun { throw DryRun(report: report) }
-                    try alongside(transaction)
+                    try alongside(transaction, report)
                     return report
                 }
             } catch let dryRun as DryRun {

@@ -12,6 +12,8 @@ package final class Connection {
     let handle: OpaquePointer
     private let name: String
     private var isDurable: Bool = true
+    /// Set once SQLite has found the file corrupt.
+    private(set) var corruption: TidemarkError?
     private var statements: [String: Statement] = [:]
 
     /// Opens an existing file, or a new database in memory.
@@ -99,6 +101,12 @@ package final class Connection {
             }, nil)
     }
 
+    /// Whether its file has been removed, or another put in its place.
+    var hasMoved: Bool {
+        var moved: Int32 = 0
+        return sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK && moved != 0
+    }
+
     func setDurable(_ wanted: Bool) throws {
         guard wanted != isDurable else { return }
         try execute("PRAGMA synchronous = \(wanted ? "FULL" : "NORMAL")")
@@ -134,6 +142,7 @@ package final class Connection {
         }
         switch code {
         case SQLITE_CORRUPT:
+            corruption = damaged(detail)
             return damaged(detail)
         case SQLITE_NOTADB:
             return TidemarkError(.store, "\(name) is not an SQLite database, and was left as it is. Name another file.")

@@ -4,8 +4,9 @@ import TidemarkOS
 
 extension Database {
     package static func checkBackupTarget(_ target: String, replacing: Bool) throws(TidemarkError) {
-        guard !Path.isFolder(target) else {
-            throw TidemarkError(.usage, "\(target.printable()) is a folder. Name a file in it.")
+        guard !Path.isFolder(target), target != "-" else {
+            throw TidemarkError(
+                .usage, "A backup goes to a file, and \(target.quoted) is none. Name one, such as backup.db.")
         }
         guard replacing || !Path.exists(target) else {
             throw TidemarkError(
@@ -13,7 +14,8 @@ extension Database {
         }
     }
     /// Writes a copy as of one commit, while others go on writing. The file is whole and on the disk once it has its name.
-    package func backUp(to target: String, replacing: Bool = false) throws {
+    /// `sql` runs on the copy.
+    package func backUp(to target: String, replacing: Bool = false, then sql: String = "") throws {
         guard let path else {
             throw TidemarkError(.usage, "A store in memory has no file to back up. Export it instead.")
         }
@@ -33,7 +35,7 @@ extension Database {
             try source["VACUUM INTO ?"].run([SQLValue(Path.resolved(partial))])
             extendLifetime(source)
             // The copy comes with a rollback journal, under which readers and writers would block each other.
-            try Connection(path: Path.resolved(partial)).execute("PRAGMA journal_mode = WAL")
+            try Connection(path: Path.resolved(partial)).execute(sql + "PRAGMA journal_mode = WAL")
             try Path.synchronise(partial)
             try Path.rename(partial, to: target)
         } catch {

@@ -23,6 +23,7 @@ package final class Database: @unchecked Sendable {
     private var writer: Connection?
     private let idleReaders: Locked<[Connection]?> = Locked([])
     private let logHasErasedValues: Locked<Bool> = Locked(false)
+    private let corruption: Locked<TidemarkError?> = Locked(nil)
     private let watcher: Locked<CommitWatcher?> = Locked(nil)
     private let writes: Locked<(waiting: Int, isRunning: Bool)> = Locked((0, false))
 
@@ -84,6 +85,7 @@ package final class Database: @unchecked Sendable {
         }
         let connection = try idle ?? Connection(path: path)
         if idle == nil { try configure(connection) }
+        defer { noteCorruption(seenBy: connection) }
         defer { idleReaders.with { if $0?.count ?? .max < Self.mostIdleReaders { $0?.append(connection) } } }
         return try connection.transaction("BEGIN") { try body(connection) }
     }
@@ -109,6 +111,13 @@ package final class Database: @unchecked Sendable {
             guard !connection.isInTransaction else {
                 throw TidemarkError(.usage, "A write was started inside another use of the store. Finish that first.")
             }
+            if let corruption = corruption.current { throw corruption }
+            guard !connection.hasMoved else {
+                throw TidemarkError(
+                    .store,
+                    "\((path ?? "").printable()) was removed or replaced while it was open. Start this program again.")
+            }
+            defer { noteCorruption(seenBy: connection) }
             try connection.setDurable(true)
             guard let lockFile else { return try body(connection) }
             return try lockFile.holdingWriterRole { try body(connection) }
@@ -135,6 +144,7 @@ package final class Database: @unchecked Sendable {
     /// Gives back what a burst of work has left: cached pages, idle readers and a long log.
     package func relax() throws {
         idleReaders.with { $0 = $0.map { Array($0.prefix(1)) } }
+        if let corruption = corruption.current { throw corruption }
         try withWriter { try $0.execute("PRAGMA shrink_memory") }
         if logBytes > Self.walLimitBytes { _ = try emptyLog(waitingSeconds: 0) }
     }
@@ -155,7 +165,10 @@ package final class Database: @unchecked Sendable {
     package func close() {
         watcher.with { $0 = nil }
         idleReaders.with { $0 = nil }
-        writerLock.holding { writer = nil }
+        writerLock.holding {
+            if corruption.current != nil { writer?.setCheckpointsOnClose(false) }
+            writer = nil
+        }
     }
 
     /// Closes before the process exits, which folds the write-ahead log into the file. It gives up on a write that
@@ -171,6 +184,14 @@ package final class Database: @unchecked Sendable {
         } catch {
             throw error.explained(.store, "\(path.printable()) cannot be removed", remedy: "Check the folder's mode.")
         }
+    }
+
+    /// From then on this process writes nothing, and others can see why.
+    private func noteCorruption(seenBy connection: Connection) {
+        guard let error = connection.corruption, corruption.with({ exchange(&$0, with: error) }) == nil else { return }
+        // If it is taken, another witness holds it.
+        _ = try? lockFile?.take(.witnessOfDamage)
+        announceCommit()
     }
 
     private func withWriter<Result>(_ body: (Connection) throws -> Result) throws -> Result {

@@ -14,6 +14,8 @@ package final class LockFile: Sendable {
         case writer
         case daemon
         case sync
+        /// Held by a process that has found the database damaged.
+        case witnessOfDamage
     }
 
     static let suffix: String = "-lock"

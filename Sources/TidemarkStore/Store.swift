@@ -56,6 +56,11 @@ package final class Store: Sendable {
         return result
     }
 
+    /// Writes a consistent copy. Its change numbers will go their own way, so it gets a history of its own.
+    package func backUp(to path: String, replacing: Bool = false) throws {
+        try database.backUp(to: path, replacing: replacing, then: "UPDATE tm_state SET history = random();")
+    }
+
     /// Calls `onCommit`, on any thread, after commits of any process. It must not block.
     package func subscribe(_ onCommit: @escaping @Sendable () -> Void) -> Subscription {
         let subscription = Subscription(onCommit)

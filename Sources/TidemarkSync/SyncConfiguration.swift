@@ -4,7 +4,7 @@ import TidemarkOS
 import TidemarkProtocol
 
 /// Which hub to sync with, and how.
-public struct SyncConfiguration: Sendable {
+public struct SyncConfiguration: Equatable, Sendable {
     /// The hub's address, such as `https://hub.example`. Nil means the one that the store remembers.
     public var hub: String?
     /// The space on that hub. Nil means the one that the store remembers, else `default`.

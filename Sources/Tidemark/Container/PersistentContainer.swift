@@ -100,7 +100,7 @@ public final class PersistentContainer: Sendable {
     public func status() throws -> StoreStatus { try store.status() }
 
     /// Writes a consistent copy of the store to a new file, while others go on using it. The copy is a store that syncs.
-    public func backUp(to file: URL) throws { try store.database.backUp(to: file.path(percentEncoded: false)) }
+    public func backUp(to file: URL) throws { try store.backUp(to: file.path(percentEncoded: false)) }
 
     /// Closes the store and removes its files. Every later use of the container or its contexts throws.
     public func destroyStore() throws {

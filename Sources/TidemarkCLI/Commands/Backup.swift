@@ -11,7 +11,7 @@ extension Command {
             """,
         examples: ["tidemark backup monday.db"]
     ) { invocation in
-        try invocation.container().store.database.backUp(
+        try invocation.container().store.backUp(
             to: invocation.operands[0], replacing: invocation.isSet(.replace))
         Console.notice("Wrote \(invocation.operands[0]).")
     }

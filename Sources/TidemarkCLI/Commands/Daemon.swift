@@ -53,6 +53,10 @@ extension Invocation {
     fileprivate func daemonSettings(rebinding: Bool = true) throws -> Daemon.Settings {
         var sync = try syncConfiguration()
         sync.rebinds = sync.rebinds && rebinding
+        try blaming(.inbox) {
+            guard let inbox = self[.inbox], Path.exists(inbox), !Path.isFolder(inbox) else { return }
+            throw TidemarkError(.usage, "\(inbox.quoted) is no folder. Name one, which need not exist yet.")
+        }
         return Daemon.Settings(sync: sync, inbox: self[.inbox])
     }
 }

@@ -1,5 +1,7 @@
 import Dispatch
+import Glibc
 import Tidemark
+import TidemarkOS
 
 extension Command {
     static let watch: Command = Command(
@@ -9,6 +11,12 @@ extension Command {
         examples: ["tidemark watch expenses"]
     ) { invocation in
         let container = try invocation.container()
+        // Waiting for no event leaves only the closing of a pipe, which would otherwise go unnoticed until the next change.
+        _ = Worker(name: "tidemark.output") {
+            var output = pollfd(fd: STDOUT_FILENO, events: 0, revents: 0)
+            while poll(&output, 1, -1) < 1 {}
+            _exit(0)
+        }
         let commits = DispatchSemaphore(value: 0)
         let subscription = container.store.subscribe { commits.signal() }
         defer { extendLifetime(subscription) }

@@ -17,6 +17,7 @@ enum ManualPage {
             ),
             ("/etc/tidemark/token", "The service's token. A new one takes a restart."),
             ("/var/lib/tidemark/store.db, ~/.local/share/tidemark/store.db", "Their stores."),
+            ("/run/tidemark/tidemark.sock", "The socket of the system's store."),
             ("/usr/share/doc/tidemark", "The full manual."),
         ]
         let statuses = [

@@ -59,6 +59,11 @@ extension Invocation {
         configuration.rebinds = try isSet(.rebind)
         configuration.timeoutSeconds = try seconds(.timeout).map { max($0, 0.1) } ?? configuration.timeoutSeconds
         try blaming(.hub) { try SyncConfiguration(hub: configuration.hub).check() }
+        try blaming(.caFile) {
+            if let file = configuration.caFile, Path.isMissing(file) {
+                throw TidemarkError(.usage, "There is no file \(file.quoted). Check the path.")
+            }
+        }
         try blaming(.space) { try configuration.check() }
         return configuration
     }

@@ -18,11 +18,14 @@ final class Inbox: @unchecked Sendable {
     private let stopped: File
     private var scanAt: Double? = 0
     private var trouble: String?
+    /// Whether something has gone wrong since the last scan began.
+    private var isTroubled: Bool = false
 
     init(folder: String, container: PersistentContainer) throws {
         (self.folder, importer) = (folder, InboxImporter(inbox: folder, container: container))
         do throws(SystemError) {
             try Path.createFolder(folder)
+            guard Path.isFolder(folder) else { throw SystemError(ENOTDIR) }
             try systemCall { access(folder, R_OK | W_OK | X_OK) }
             watcher = try FolderWatcher()
             try watcher.watch(folder)
@@ -41,12 +44,10 @@ final class Inbox: @unchecked Sendable {
         signal(SIGIO, SIG_IGN)
         _ = Worker(name: "tidemark.inbox") { [self] in
             while isRunning {
-                attempt {
-                    for event in watcher.next(withinSeconds: scanAt.map { $0 - monotonicSeconds() }, or: stopped) {
-                        if case .finished(let path) = event { try take(path, wasFinished: true) } else { scanAt = 0 }
-                    }
-                    if let due = scanAt, due <= monotonicSeconds() { try scan() }
+                for event in watcher.next(withinSeconds: scanAt.map { $0 - monotonicSeconds() }, or: stopped) {
+                    if case .finished(let path) = event { take(path, wasFinished: true) } else { scanAt = 0 }
                 }
+                if let due = scanAt, due <= monotonicSeconds(), isRunning { attempt(scan) }
             }
         }
     }
@@ -60,46 +61,63 @@ final class Inbox: @unchecked Sendable {
         do {
             try work()
         } catch {
-            let reason = (error as? SystemError)?.reason ?? "\(error)"
-            if exchange(&trouble, with: reason) != reason {
-                Log.write(.warning, "The inbox waits, and will try again: \(reason)")
-            }
-            scanAt = monotonicSeconds() + Self.retrySeconds
+            let reason =
+                "The inbox will try again: "
+                + ((error as? SystemError).map { "\(folder.printable()): \($0.reason)." } ?? "\(error)")
+            if !exchange(&isTroubled, with: true) { show(reason) }
+            scanLater(seconds: Self.retrySeconds)
         }
     }
+
+    private func show(_ reason: String?) {
+        let earlier = exchange(&trouble, with: reason)
+        if (earlier == nil) != (reason == nil) {
+            Log.write(reason == nil ? .info : .warning, reason ?? "The inbox works again.")
+        }
+        // A store that cannot be written says so itself.
+        try? importer.container.store.setWarning(reason, about: "inbox")
+    }
+
+    private func scanLater(seconds: Double) { scanAt = min(scanAt ?? .infinity, monotonicSeconds() + seconds) }
 
     /// Takes the files that are there, oldest first. Each folder is watched before it is listed, so none slips between.
     private func scan() throws {
-        scanAt = nil
+        (scanAt, isTroubled) = (nil, false)
         try Path.createFolder(folder)
         try watcher.watch(folder)
+        attempt { if try !importer.resume() { scanLater(seconds: 0.2) } }
         var paths = try Path.names(in: folder).filter { !$0.hasPrefix(".") && !InboxImporter.ownFolders.contains($0) }
             .map { folder + "/" + $0 }
         for inner in paths where Path.isFolder(inner) {
-            do {
-                try watcher.watch(inner)
-                paths += try Path.names(in: inner).map { inner + "/" + $0 }
-            } catch {
-                Log.write(.warning, "\(inner) cannot be watched: \(error.reason). Let the daemon's user write it.")
+            attempt {
+                do throws(SystemError) {
+                    try watcher.watch(inner)
+                    paths += try Path.names(in: inner).map { inner + "/" + $0 }
+                } catch {
+                    throw error.explained(
+                        .store, "\(inner.printable()) cannot be watched", remedy: "Let the daemon's user write it.")
+                }
             }
         }
-        try importer.dropStaleReceipts()
-        let dated = paths.filter { !watcher.unfinished.contains($0) }.compactMap { path in
-            Path.status(of: path).map { (($0.st_mtim.tv_sec, $0.st_mtim.tv_nsec), path) }
+        let dated = paths.filter { !watcher.unfinished.contains($0) }.map { path in
+            (Path.status(of: path)?.st_mtim ?? timespec(), path)
         }
-        for (_, path) in dated.sorted(by: { ($0.0.0, $0.0.1, $0.1) < ($1.0.0, $1.0.1, $1.1) }) {
-            try take(path, wasFinished: false)
+        for (_, path) in dated.sorted(by: { ($0.0.tv_sec, $0.0.tv_nsec, $0.1) < ($1.0.tv_sec, $1.0.tv_nsec, $1.1) }) {
+            take(path, wasFinished: false)
         }
-        if trouble.take() != nil { Log.write(.info, "The inbox works again.") }
+        if !isTroubled { show(nil) }
     }
 
-    private func take(_ path: String, wasFinished: Bool) throws {
+    private func take(_ path: String, wasFinished: Bool) {
         let name = Path.name(of: path).lowercased()
         guard isRunning, !name.hasPrefix("."), [".json", ".jsonl", ".ndjson"].contains(where: name.hasSuffix) else {
             return
         }
-        if try !importer.take(path, wasFinished: wasFinished) {
-            scanAt = min(scanAt ?? .infinity, monotonicSeconds() + 2)
+        attempt {
+            guard !name.contains("\u{FFFD}") || Path.exists(path) else {
+                throw TidemarkError(.usage, "the name of \(path.printable()) is not UTF-8. Rename it.")
+            }
+            if try !importer.take(path, wasFinished: wasFinished) { scanLater(seconds: 1) }
         }
     }
 }

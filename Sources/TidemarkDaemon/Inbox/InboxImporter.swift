@@ -5,127 +5,159 @@ import TidemarkImport
 import TidemarkOS
 import TidemarkService
 
-/// Imports one file of the inbox and moves it away. A receipt commits with the import and goes after the move, so a crash
-/// in between does not import the file twice.
+/// Imports the files of an inbox, each once.
+///
+/// A file is first claimed, by renaming it into a hidden folder where no producer looks for it. A receipt commits with its
+/// import and goes after its move to `done`, so a crash in between does not import it twice.
 struct InboxImporter: Sendable {
+    private struct StillGrowing: Error {}
+
     static let ownFolders: [String] = ["done", "failed"]
     /// For how long a file must have been left alone where nothing else says that its writer has finished.
     private static let settlingSeconds: Double = 10
+    /// Around a reload, two inboxes may watch one folder.
+    private static let turn: Lock = Lock()
 
     let inbox: String
     let container: PersistentContainer
 
+    private var claims: String { inbox + "/.importing" }
+
     /// Returns false if the file is still being written, and should be looked at again.
     func take(_ path: String, wasFinished: Bool) throws -> Bool {
-        guard let proof = Self.proof(of: path) else { return true }
-        let relative = String(decoding: path.utf8.dropFirst(inbox.utf8.count + 1), as: UTF8.self)
-        do {
-            let file = try open(path)
-            guard Self.isFinished(file, path: path, wasFinished: wasFinished) else { return false }
-            if try container.store.read({ try $0.receipts()[path] }) != proof {
-                try load(file, path: path, relative: relative, proof: proof)
+        try Self.turn.holding {
+            guard Self.size(ofRegularFile: path) != nil else { return true }
+            guard Self.isFinished(path, wasFinished: wasFinished) else { return false }
+            // Its name sorts by time, so that claims that are left over keep their order.
+            let claim =
+                claims + "/" + UInt64(clamping: Surroundings.system.now().microseconds).hexadecimal
+                + String(UInt32.random(in: 0 ... .max))
+            let relative = String(decoding: path.utf8.dropFirst(inbox.utf8.count + 1), as: UTF8.self)
+            do throws(SystemError) {
+                try Path.createFolder(Path.folder(of: claim + "/" + relative))
+                try Path.rename(path, to: claim + "/" + relative)
+            } catch {
+                Self.removeEmpty(claim, relative)
+                if error.number == ENOENT { return true }
+                throw error.explained(
+                    .store, "\(path.printable()) cannot be moved", remedy: "Let the daemon's user write its folder.")
             }
-        } catch let error as TidemarkError where error.code != .store && error.code != .diskFull {
-            guard Self.proof(of: path) == proof else { return false }
-            // The error may quote the file's values, which a log never holds.
-            if let moved = move(path, to: "failed/" + relative, note: error.message + "\n") {
+            return try finish(claim, relative)
+        }
+    }
+
+    /// Goes on with the files that were claimed earlier. Returns false if one is still being written.
+    func resume() throws -> Bool {
+        try Self.turn.holding {
+            var isDone = true
+            for claim in try Path.exists(claims) ? Path.names(in: claims).map({ claims + "/" + $0 }) : [] {
+                var relative = try Path.names(in: claim).first ?? ""
+                if !relative.isEmpty, Path.isFolder(claim + "/" + relative) {
+                    relative += "/" + (try Path.names(in: claim + "/" + relative).first ?? "-")
+                }
+                isDone = try finish(claim, relative) && isDone
+            }
+            return isDone
+        }
+    }
+
+    private func finish(_ claim: String, _ relative: String) throws -> Bool {
+        let (path, receipt) = (claim + "/" + relative, Path.name(of: claim))
+        if Self.size(ofRegularFile: path) != nil {
+            // A writer may have opened it in the instant before it was claimed.
+            guard Self.isFinished(path, wasFinished: true) else { return false }
+            do {
+                let notices =
+                    try container.store.read { try $0.receipt(named: receipt) }
+                    ?? load(path, relative: relative, receipt: receipt)
+                try move(path, to: "done/" + relative, note: notices.isEmpty ? nil : (".notices.txt", notices))
+            } catch is StillGrowing {
+                return false
+            } catch let error as TidemarkError where error.code != .store && error.code != .diskFull {
+                // The error may quote the file's values, which a log never holds.
+                let moved = try move(path, to: "failed/" + relative, note: (".error.txt", error.message))
                 Log.write(.warning, "Inbox: \(relative) was refused. \(moved).error.txt says why.")
             }
-            return true
         }
-        // Another file has taken its name meanwhile.
-        guard Self.proof(of: path) == proof else { return false }
-        if move(path, to: "done/" + relative) != nil {
-            try container.store.write { try $0.setReceipt(named: path, proof: nil) }
-        }
+        try container.store.write { try $0.setReceipt(named: receipt, text: nil) }
+        Self.removeEmpty(claim, relative)
         return true
     }
 
-    /// Forgets the files that were moved just before a crash, so that moving one back imports it again.
-    func dropStaleReceipts() throws {
-        for (path, proof) in try container.store.read({ try $0.receipts() }) where Self.proof(of: path) != proof {
-            try container.store.write { try $0.setReceipt(named: path, proof: nil) }
+    /// Imports a file and returns its notices, which are also the text of its receipt.
+    private func load(_ path: String, relative: String, receipt: String) throws -> String {
+        let file: File
+        do {
+            file = try File(path: path, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
+        } catch {
+            let code: TidemarkError.Code = [EACCES, EPERM, ELOOP].contains(error.number) ? .invalidData : .store
+            throw error.explained(
+                code, "\(relative.printable()) cannot be opened", remedy: "Let the daemon's user or group read it.")
         }
+        let (options, size) = (
+            ImportOptions(entity: relative.contains("/") ? Path.folder(of: relative) : nil), file.size
+        )
+        let report = try container.newBackgroundContext().performAndWait { context in
+            let source = try ByteSource(
+                file: file, name: relative, suggestedEntity: Path.stem(of: path), spoolFolder: context.spoolFolder)
+            return try context.importJSON([source], options: options) { transaction, report in
+                guard file.size == size else { throw StillGrowing() }
+                try transaction.setReceipt(named: receipt, text: report.notices.joined(separator: "\n"))
+            }
+        }
+        Log.write(.info, "Inbox: \(relative): \(report.summary).")
+        return report.notices.joined(separator: "\n")
     }
 
-    /// What tells a regular file from another of the same name. Nil for anything else, links included.
-    private static func proof(of path: String) -> String? {
+    /// Nil for anything but a regular file, links included.
+    private static func size(ofRegularFile path: String) -> Int? {
         var status = stat()
-        guard lstat(path, &status) == 0, status.st_mode & S_IFMT == S_IFREG else { return nil }
-        return "\(status.st_ino) \(status.st_size) \(status.st_mtim.tv_sec) \(status.st_mtim.tv_nsec)"
+        return lstat(path, &status) == 0 && status.st_mode & S_IFMT == S_IFREG ? status.st_size : nil
     }
 
     /// Only a file's owner may ask the kernel whether it is open for writing.
-    private static func isFinished(_ file: File, path: String, wasFinished: Bool) -> Bool {
-        if tidemark_try_read_lease(file.descriptor) == 0 { return true }
-        guard errno != EAGAIN else { return false }
+    private static func isFinished(_ path: String, wasFinished: Bool) -> Bool {
+        if let file = try? File(path: path, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK) {
+            defer { extendLifetime(file) }
+            if tidemark_try_read_lease(file.descriptor) == 0 { return true }
+            if errno == EAGAIN { return false }
+        }
         let age = Double(
             Surroundings.system.now().microseconds / 1_000_000 - (Path.status(of: path)?.st_mtim.tv_sec ?? 0))
         return wasFinished || abs(age) >= settlingSeconds
     }
 
-    private func open(_ path: String) throws(TidemarkError) -> File {
-        do {
-            return try File(path: path, flags: O_RDONLY | O_NOFOLLOW | O_NONBLOCK)
-        } catch {
-            let isFilesFault = [EACCES, EPERM, ENOENT, ELOOP].contains(error.number)
-            throw error.explained(
-                isFilesFault ? .invalidData : .store, "\(path.printable()) cannot be opened",
-                remedy: "Let the daemon's user or group read it.")
-        }
+    /// A claim's folder that stays is removed at the next scan.
+    private static func removeEmpty(_ claim: String, _ relative: String) {
+        for folder in [claim + "/" + Path.folder(of: relative), claim] { rmdir(folder) }
     }
 
-    private func load(_ file: File, path: String, relative: String, proof: String) throws {
-        let options = ImportOptions(entity: relative.contains("/") ? Path.folder(of: relative) : nil)
-        let report = try container.newBackgroundContext().performAndWait { context in
-            let source = try ByteSource(
-                file: file, name: relative, suggestedEntity: Path.stem(of: path), spoolFolder: context.spoolFolder)
-            return try context.importJSON([source], options: options) { try $0.setReceipt(named: path, proof: proof) }
-        }
-        Log.write(.info, "Inbox: \(relative): \(report.summary).")
-        guard !report.notices.isEmpty else { return }
-        do {
-            try write(
-                report.notices.joined(separator: "\n") + "\n", to: freeName(for: "done/" + relative) + ".notices.txt")
-        } catch {
-            Log.write(.warning, "Inbox: the notices on \(relative) cannot be written: \(error.reason).")
-        }
-    }
-
-    /// Returns where the file went. If it cannot go, it stays, and its receipt with it.
-    private func move(_ path: String, to relative: String, note: String? = nil) -> String? {
-        do throws(SystemError) {
-            let target = try freeName(for: relative)
-            if let note { try write(note, to: target + ".error.txt") }
-            try Path.rename(path, to: target)
-            return target
-        } catch {
-            Log.write(
-                .warning,
-                "Inbox: \(path) cannot be moved to \(Path.folder(of: relative)): \(error.reason). Let the daemon's user write both folders."
-            )
-            return nil
-        }
-    }
-
-    /// A name that is taken gets a number before its extension.
-    private func freeName(for relative: String) throws(SystemError) -> String {
-        let wanted = inbox + "/" + relative
-        try Path.createFolder(Path.folder(of: wanted))
-        let (stem, ending) = (Path.stem(of: wanted), Path.name(of: wanted).dropFirst(Path.stem(of: wanted).count))
+    /// Returns where the file went. A name that is taken gets a number before its extension.
+    @discardableResult
+    private func move(_ path: String, to relative: String, note: (ending: String, text: String)?) throws(TidemarkError)
+        -> String
+    {
+        let (folder, stem) = (Path.folder(of: inbox + "/" + relative), Path.stem(of: relative))
         // Room is left for the number and for a note's ending, within the 255 bytes of a name.
-        let base =
-            Path.folder(of: wanted) + "/" + (stem.utf8.count > 200 ? String(stem.unicodeScalars.prefix(50)) : stem)
-        var (name, number) = (base + ending, 1)
-        while Path.exists(name) {
+        let base = folder + "/" + (stem.utf8.count > 200 ? String(stem.unicodeScalars.prefix(50)) : stem)
+        let ending = Path.name(of: relative).dropFirst(stem.count)
+        var (target, number) = (base + ending, 1)
+        while Path.exists(target) {
             number += number < 1000 ? 1 : .random(in: 1...1_000_000_000)
-            name = "\(base).\(number)\(ending)"
+            target = "\(base).\(number)\(ending)"
         }
-        return name
-    }
-
-    private func write(_ text: String, to path: String) throws(SystemError) {
-        try Path.createFile(path)
-        try File(path: path, flags: O_WRONLY | O_TRUNC | O_NOFOLLOW).write(Bytes(text))
+        do {
+            try Path.createFolder(folder)
+            if let note {
+                try Path.createFile(target + note.ending)
+                try File(path: target + note.ending, flags: O_WRONLY | O_TRUNC | O_NOFOLLOW).write(
+                    Bytes(note.text + "\n"))
+            }
+            try Path.rename(path, to: target)
+        } catch {
+            throw error.explained(
+                .store, "\(folder.printable()) cannot take a file", remedy: "Let the daemon's user write it.")
+        }
+        return target
     }
 }

@@ -18,6 +18,7 @@ final class ChangeStream: Sendable {
     private static let open: Locked<Int> = Locked(0)
 
     private let store: Store
+    private let history: String
     private let entities: [String]
     private let state: Locked<State>
 
@@ -29,8 +30,10 @@ final class ChangeStream: Sendable {
                 503, "\(mostStreams) streams are open already. Close some, or try again shortly."
             ).adding("Retry-After", "10")
         }
+        let (history, lastChange) = try store.read { (String(try $0.historyID().hexadecimal.suffix(8)), $0.lastChange) }
         let changes = ChangeStream(
-            store, entities: entities, cursor: try cursor(since: since, lastChange: store.read(\.lastChange)))
+            store, history: history, entities: entities,
+            cursor: try cursor(since: since, history: history, lastChange: lastChange))
         let stream = HTTPStream(on: pool) { try changes.nextPiece() }
         let subscription = store.subscribe { [weak stream] in stream?.wake() }
         changes.state.with { $0.subscription = subscription }
@@ -38,29 +41,31 @@ final class ChangeStream: Sendable {
         return HTTPResponse(type: "text/event-stream", content: .stream(stream)).adding("Cache-Control", "no-store")
     }
 
-    private init(_ store: Store, entities: [String], cursor: FeedCursor) {
+    private init(_ store: Store, history: String, entities: [String], cursor: FeedCursor) {
+        self.history = history
         (self.store, self.entities, state) = (store, entities, Locked(State(cursor: cursor)))
         Self.open.with { $0 += 1 }
     }
 
     deinit { Self.open.with { $0 -= 1 } }
 
-    private static func cursor(since id: String?, lastChange: Int) throws -> FeedCursor {
+    private static func cursor(since id: String?, history: String, lastChange: Int) throws -> FeedCursor {
         guard let id, !id.isEmpty else { return FeedCursor(after: lastChange) }
-        let parts = id.split(separator: "-", omittingEmptySubsequences: false).map { Int($0) ?? -1 }
-        guard parts.count <= 2, let known = parts.first, let read = parts.last, known >= 0, known <= read else {
+        guard id != "0" else { return FeedCursor(after: 0) }
+        let parts = id.split(separator: "-", omittingEmptySubsequences: false)
+        guard parts.count == 3, let known = Int(parts[1]), let read = Int(parts[2]), known <= read else {
             throw HTTPResponse.problem(
                 400, "\(id.quoted) is no event's id. Pass the last one that came, or 0 for every object.")
         }
-        guard read <= lastChange else {
+        guard parts[0] == history, read <= lastChange else {
             throw HTTPResponse.problem(
-                409, "That event is ahead of this store, which was restored or is another. Begin again with since=0.")
+                409, "That event is not of this store, which was restored or is another. Begin again with since=0.")
         }
         return FeedCursor(known: known, read: read)
     }
 
-    private static func idLine(_ cursor: FeedCursor) -> [UInt8] {
-        Array("id: \(cursor.known)\(cursor.read == cursor.known ? "" : "-\(cursor.read)")\n".utf8)
+    private func idLine(_ cursor: FeedCursor) -> [UInt8] {
+        Array("id: \(history)-\(cursor.known)-\(cursor.read)\n".utf8)
     }
 
     private func beat(_ stream: HTTPStream, afterSeconds seconds: Double) {
@@ -82,7 +87,7 @@ final class ChangeStream: Sendable {
         }
         if events.isEmpty, isLevel, !owesHeartbeat { return nil }
         // A heartbeat carries the id too, so that a client which has had no event yet can resume.
-        guard !events.isEmpty else { return owesHeartbeat ? Bytes(Self.idLine(cursor) + [0x0A]) : "" }
-        return Bytes(events.flatMap { Self.idLine($0.cursor) + "data: ".utf8 + $0.json + [0x0A, 0x0A] })
+        guard !events.isEmpty else { return owesHeartbeat ? Bytes(idLine(cursor) + [0x0A]) : "" }
+        return Bytes(events.flatMap { idLine($0.cursor) + "data: ".utf8 + $0.json + [0x0A, 0x0A] })
     }
 }

@@ -50,7 +50,7 @@ extension SocketRoutes {
         return .answering(on: queries) { _ in
             try container.newBackgroundContext().performAndWait { context in
                 try context.read { snapshot in
-                    _ = try snapshot.remark(onEntity: entity, orThrow: true)
+                    _ = try snapshot.remark(onEntity: entity, orThrow: snapshot.model != nil)
                     let query = try snapshot.query(of: entity, where: condition, sort: sort, limit: limit)
                     if counts { return .json(["count": JSONValue(try snapshot.count(query))]) }
                     var body = SpooledBody(folder: spoolFolder)

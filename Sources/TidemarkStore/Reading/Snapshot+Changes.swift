@@ -1,13 +1,14 @@
 import TidemarkCore
 import TidemarkSQLite
 
+/// What happened to an object, as someone sees it who last looked at an earlier change.
+public enum ChangeKind: String, Sendable {
+    case insert, update, delete
+}
+
 /// An object's latest change, as someone sees it who last looked at an earlier one.
 package struct FeedEntry {
-    package enum Kind: String {
-        case insert, update, delete
-    }
-
-    package let kind: Kind
+    package let kind: ChangeKind
     package let id: ObjectID
     package let change: Int
     package let author: String?
@@ -30,6 +31,11 @@ package struct FeedCursor: Equatable, Sendable {
 }
 
 extension Snapshot {
+    /// What a cursor belongs to. A restored backup has another, since its change numbers name other changes.
+    package func historyID() throws -> UInt64 {
+        UInt64(truncatingIfNeeded: try connection.integer("SELECT history FROM tm_state"))
+    }
+
     /// Reads up to `limit` rows of the feed in commit order. It has caught up when `cursor.read` is `lastChange`.
     package func changes(after cursor: inout FeedCursor, limit: Int) throws -> [FeedEntry] {
         var rows: [StoredObject] = []

@@ -7,12 +7,12 @@ enum StoreFormat {
     static func format(surroundings: Surroundings) -> DatabaseFormat {
         DatabaseFormat(noun: "store", applicationID: 0x5444_4D53, version: 1) { connection in
             try connection.execute(schema)
-            try connection["INSERT INTO tm_state VALUES (?, 0, 0)"].run([SQLValue(bits: surroundings.random())])
+            try connection["INSERT INTO tm_state VALUES (?1, 0, 0, ?1)"].run([SQLValue(bits: surroundings.random())])
         }
     }
 
     private static let schema: String = """
-        CREATE TABLE tm_state(replica INTEGER NOT NULL, last_change INTEGER NOT NULL, model_number INTEGER NOT NULL);
+        CREATE TABLE tm_state(replica INTEGER NOT NULL, last_change INTEGER NOT NULL, model_number INTEGER NOT NULL, history INTEGER NOT NULL);
         CREATE TABLE tm_entities(number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, visible INTEGER NOT NULL DEFAULT 0);
         CREATE TABLE tm_authors(number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
         CREATE TABLE tm_objects(
@@ -38,7 +38,8 @@ enum StoreFormat {
           level_at INTEGER NOT NULL DEFAULT 0, seen_through INTEGER NOT NULL DEFAULT 0, places BLOB, own_ranges BLOB,
           last_sync INTEGER, clock_offset INTEGER, problem TEXT, reason TEXT, notice TEXT,
             head INTEGER NOT NULL DEFAULT 0);
-        CREATE TABLE tm_receipts(name TEXT PRIMARY KEY, proof TEXT NOT NULL) WITHOUT ROWID;
+        CREATE TABLE tm_receipts(name TEXT PRIMARY KEY, text TEXT NOT NULL) WITHOUT ROWID;
+        CREATE TABLE tm_warnings(name TEXT PRIMARY KEY, text TEXT NOT NULL) WITHOUT ROWID;
         INSERT INTO tm_sync DEFAULT VALUES;
         """
 }

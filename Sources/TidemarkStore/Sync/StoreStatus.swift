@@ -93,7 +93,11 @@ extension Store {
         func isHeld(_ role: LockFile.Role) -> Bool {
             database.path.map { LockFile.isHeld(role, database: $0) } ?? false
         }
-        let isSyncing = isHeld(.sync)
+        let (isSyncing, hasDaemon) = (isHeld(.sync), isHeld(.daemon))
+        let damage =
+            isHeld(.witnessOfDamage)
+            ? "The store is damaged, so nothing more is written to it. Restore it from a backup, or sync into a new file."
+            : nil
         return try read { snapshot in
             let record = try snapshot.syncRecord()
             let pending = try snapshot.pendingSummary()
@@ -101,7 +105,9 @@ extension Store {
                 StoreStatus.EntityCount(name: $0.name.string, count: $0.count)
             }
             let state: StoreStatus.State =
-                if record.hub == nil {
+                if damage != nil {
+                    .blocked
+                } else if record.hub == nil {
                     .local
                 } else if let problem = record.problem {
                     problem.isBlocking ? .blocked : .offline
@@ -115,13 +121,14 @@ extension Store {
                     .synced
                 }
             return StoreStatus(
-                state: state, reason: record.problem?.reason, notice: record.notice,
-                warnings: try snapshot.lookalikeWarnings(), hub: record.hub,
+                state: state, reason: damage ?? record.problem?.reason, notice: record.notice,
+                warnings: try snapshot.lookalikeWarnings() + (hasDaemon ? snapshot.daemonWarnings().map(\.text) : []),
+                hub: record.hub,
                 space: record.space,
                 replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
                 pending: pending.count, conflicts: try snapshot.conflictCount(),
                 clockOffsetSeconds: record.clockOffsetSeconds ?? 0, pullProgress: record.progress.pulledShare,
-                hasDaemon: isHeld(.daemon),
+                hasDaemon: hasDaemon,
                 modelFingerprint: snapshot.model?.fingerprint, entities: entities,
                 oldestPendingWrite: pending.oldest, lastLevel: record.lastSync)
         }

@@ -44,10 +44,43 @@ import TidemarkSync
         )
         // A file in the folder's place stops the move, as a crash would.
         try scratch.write("in/done", "")
-        try eventually("it is imported") { try importer.take(path, wasFinished: true) }
+        #expect(failure { _ = try importer.take(path, wasFinished: true) }.contains("cannot take a file"))
         try Path.remove(scratch.path("in/done"))
-        #expect(try importer.take(path, wasFinished: true) && Path.exists(scratch.path("in/done/e.json")))
-        #expect(try count("e") == "1" && container.store.read { try $0.receipts() }.isEmpty)
+        #expect(try importer.resume() && Path.exists(scratch.path("in/done/e.json.notices.txt")))
+        #expect(try count("e") == "1" && Path.names(in: scratch.path("in/.importing")).isEmpty)
+    }
+
+    @Test func linesThatAreAppendedToTheInboxComeOnceEach() throws {
+        _ = try scratch.startDaemon("a.db", environment: ["TIDEMARK_INBOX": "in"])
+        try scratch.spawn(["sh", "-c", #"for n in $(seq 100); do echo "{\"n\":$n}" >> in/e.jsonl; sleep .003; done"#])
+            .wait()
+        try eventually("all is taken") {
+            try !Path.exists(scratch.path("in/e.jsonl")) && Path.names(in: scratch.path("in/.importing")).isEmpty
+        }
+        let lines = try scratch.run("query", "e", "--store", "a.db").lines
+        #expect(lines.count == 100 && Set(lines).count == 100)
+    }
+
+    @Test func aStoreThatIsDamagedOrGoneTakesNoWrite() throws {
+        try scratch.run(
+            "import", "-", "--entity", "e", "--store", "a.db", input: (0..<3000).map { #"{"id":\#($0)}"# }.joined())
+        var bytes = try Data(contentsOf: scratch.url("a.db"))
+        let page = try #require(bytes.firstRange(of: #"{"id":1500}"#.utf8)).lowerBound / 8192 * 8192
+        bytes.replaceSubrange(page..<page + 8192, with: repeatElement(0xFF, count: 8192))
+        try bytes.write(to: scratch.url("a.db"))
+        let daemon = try scratch.startDaemon("a.db")
+        let socket = RawHTTP.socket(scratch.path("a.db.sock"))
+        #expect(
+            try socket.request("GET", "/v1/objects/e").status == 503
+                && socket.request("PATCH", "/v1/objects/z/1", body: "{}").status == 503)
+        #expect(try scratch.run("status", "--check", "--store", "a.db", status: 1).errors.contains("damaged"))
+        #expect(try daemon.stop() == 0 && Data(contentsOf: scratch.url("a.db")) == bytes)
+
+        _ = try scratch.startDaemon("b.db")
+        try Path.remove(scratch.path("b.db"))
+        #expect(
+            try RawHTTP.socket(scratch.path("b.db.sock")).request("PATCH", "/v1/objects/z/1", body: "{}").body.contains(
+                "removed or replaced"))
     }
 
     @Test func aStuckWriteIsNoticedAndAnotherProcesssLockIsNot() async throws {

@@ -51,7 +51,8 @@ import TidemarkOS
         for (method, path, body, status) in [
             ("PATCH", "/v1/objects/Order/x", "{", 400), ("GET", "/v1/objects/Order?where=(", "", 400),
             ("GET", "/v1/objects/Ordr", "", 404),
-            ("POST", "/v1/sync", "", 409), ("GET", "/v1/changes?since=99", "", 409), ("POST", "/v1/batch", "[{}]", 400),
+            ("POST", "/v1/sync", "", 409), ("GET", "/v1/changes?since=0-0-0", "", 409),
+            ("POST", "/v1/batch", "[{}]", 400),
         ] as [(String, String, Bytes, Int)] {
             #expect(try socket.request(method, path, body: body).status == status, "\(path)")
         }
@@ -71,6 +72,9 @@ import TidemarkOS
         #expect(
             try read(openStream("/v1/changes", headers: "Last-Event-ID: \(id)\r\n"), through: "}\n\n").contains(
                 #""change":"delete""#))
+        try scratch.run("backup", "b.db", "--store", "a.db")
+        _ = try scratch.startDaemon("b.db")
+        #expect(try RawHTTP.socket(scratch.path("b.db.sock")).request("GET", "/v1/changes?since=\(id)").status == 409)
     }
 
     @Test func stalledClientsHoldNoTransaction() throws {
