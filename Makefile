@@ -55,7 +55,7 @@ fuzz: packages
 bench: build
 	$(RELEASE) --product tidemark-bench
 	@scripts/install-packages python3 sqlite3 time
-	@python3 -B scripts/bench.py .build/release
+	@python3 -B scripts/bench .build/release $(PARTS)
 
 bench-fleet: build
 	$(RELEASE) --product tidemark-bench-fleet

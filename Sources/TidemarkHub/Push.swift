@@ -67,10 +67,10 @@ struct Push {
                 return
             }
             let old = try current.decoded()
-            let merged = old.merged(with: object.state)
+            let merged = try old.merged(with: object.state)
             guard merged != old else { return }
             let encoded = merged.encoded
-            guard encoded.count <= Wire.objectBytes, merged.cells.count <= ObjectState.mostCells else { return nil }
+            guard encoded.count <= Wire.objectBytes, merged.cells.count <= EncodedState.mostCells else { return nil }
             (state, erases) = (encoded, merged.floor != old.floor)
             // What a forced push overwrites stays where it was, and a higher floor reaches what stayed earlier.
             let overwrites = !wasSeen && old.cells.contains { merged[$0.name]?.value != $0.value }
@@ -88,9 +88,8 @@ struct Push {
 
 extension Version {
     fileprivate func decoded() throws -> ObjectState {
-        var reader = ByteReader(state)
         do {
-            return try ObjectState(from: &reader)
+            return try ObjectState(decoding: state)
         } catch {
             throw TidemarkError(
                 .store, "The hub's copy of \(key) is damaged: \(error.reason). Restore the hub from a backup.")

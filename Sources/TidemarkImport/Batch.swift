@@ -1,9 +1,10 @@
 import Tidemark
 
-/// Edits that are ready to write.
+/// Objects that are ready to write.
 struct Batch: Sendable {
+    /// An edit that its row does not say all of.
     struct Item: Sendable {
-        let prepared: PreparedEdit
+        let edit: Edit
         /// The required properties that it lacks, which matters only if its object is new.
         let missing: [Property]
         /// Where its top-level record starts.
@@ -12,26 +13,37 @@ struct Batch: Sendable {
         var isAlone: Bool = true
     }
 
-    /// A few batches are alive at once, and a prepared cell takes about this much beyond its text.
-    private static let mostBytes: Int = 12 << 20
-    private static let bytesPerCell: Int = 200
+    /// A few batches are alive at once, and a cell of an edit takes about this much beyond its text.
+    private static let mostBytes: Int = 16 << 20
+    private static let bytesPerCell: Int = 150
 
-    private(set) var items: [Item] = []
-    /// The indexes of the items, in the order to write them.
+    let rows: RowBatch = RowBatch()
+    /// By their index among the rows.
+    private(set) var items: [Int: Item] = [:]
+    /// The indexes of the rows, in the order to write them.
     private(set) var order: [Int] = []
     /// The objects of records that were left out.
     private(set) var spared: [ObjectKey] = []
+    var latestPlace: InputPlace?
     private var bytes: Int = 0
 
-    var isFull: Bool { bytes >= Self.mostBytes }
+    var isFull: Bool { bytes + rows.bytes >= Self.mostBytes }
 
-    mutating func add(_ record: [Item], inputBytes: Int) {
-        bytes += 3 * inputBytes
+    /// Without shapes, every edit is kept as an item.
+    mutating func add(_ record: [Item], inputBytes: Int, using shapes: inout RowShapes?) {
+        var keepsInput = false
         for var item in record {
-            bytes += (item.prepared.edit.fields.count + 3) * Self.bytesPerCell
-            item.isAlone = record.count == 1
-            items.append(item)
+            if shapes == nil || !item.missing.isEmpty {
+                rows.appendPlace(for: item.edit.key)
+            } else if shapes?.append(item.edit, to: rows) == true {
+                continue
+            }
+            (item.isAlone, keepsInput) = (record.count == 1, true)
+            items[rows.count - 1] = item
+            bytes += (item.edit.fields.count + 3) * Self.bytesPerCell
         }
+        // An item keeps its whole window of the input alive.
+        if keepsInput || !items.isEmpty { bytes += 2 * inputBytes }
     }
 
     mutating func spare(_ keys: [ObjectKey]) {
@@ -39,21 +51,8 @@ struct Batch: Sendable {
         spared += keys.map { $0.detached() }
     }
 
-    /// Empties this batch into one that is sorted by entity, as they first came, and then by id, so that writing it
-    /// touches each part of an index once. Repeats of a key keep their order.
     mutating func takeSorted() -> Batch {
-        var batch = exchange(&self, with: Batch())
-        items.reserveCapacity(batch.items.count)
-        var (ranks, latest) = ([Bytes: Int](), (entity: Bytes?.none, rank: 0))
-        let keys = batch.items.indices.map { index -> (rank: Int, prefix: UInt64, index: Int) in
-            let key = batch.items[index].prepared.edit.key
-            if key.entity != latest.entity {
-                latest = (key.entity, ranks[key.entity] ?? ranks.count)
-                ranks[key.entity] = latest.rank
-            }
-            return (latest.rank, (0..<8).reduce(0) { $0 << 8 | UInt64($1 < key.id.count ? key.id[$1] : 0) }, index)
-        }
-        batch.order = keys.sorted { $0 < $1 }.map(\.index)
-        return batch
+        order = rows.order()
+        return exchange(&self, with: Batch())
     }
 }

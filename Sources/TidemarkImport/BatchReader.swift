@@ -15,7 +15,8 @@ struct BatchReader: Sendable {
     let sources: [ByteSource]
     let options: ImportOptions
     let model: Model?
-    let preparer: EditPreparer
+    /// Without them, every record becomes an item of its batch.
+    var shapes: RowShapes?
     /// What fresh ids are derived from, so that every reading gives a record the same one.
     let salt: Bytes
     /// Records to leave out for what an earlier attempt found.
@@ -29,37 +30,51 @@ struct BatchReader: Sendable {
     ) throws -> Findings {
         let identity = Identity(options: options, salt: salt, hasSeen: hasSeen)
         let mapper = RecordMapper(
-            model: model, options: options, identity: identity, preparer: preparer, keepsRepeats: keepsRepeats)
-        var (batch, findings) = (Batch(), Findings())
-        for (number, source) in sources.enumerated() {
-            let stream = try JSONStream(source)
-            findings.notices += try RecordReader(stream, options: options, model: model).read { event in
-                switch event {
-                case .record(let record):
-                    let place = InputPlace(source: number, offset: record.offset)
-                    guard try mapper.map(record, at: place, from: source) else { return }
-                    if !excluded.isEmpty { mapper.reject(excluded[place] ?? []) }
-                    if mapper.faults.isEmpty {
-                        batch.add(mapper.items, inputBytes: stream.offset - record.offset)
-                    } else {
-                        try rejections.add(mapper.faults, at: place)
-                        batch.spare(mapper.keys)
-                        if mapper.keys.isEmpty { findings.unidentified = findings.unidentified ?? place }
+            model: model, options: options, identity: identity, keepsRepeats: keepsRepeats)
+        return try withoutActuallyEscaping(emit) { emit in
+            var (batch, findings, shapes) = (Batch(), Findings(), shapes)
+            let quick =
+                excluded.isEmpty && !options.hashesIDs
+                ? shapes.map { QuickMapper(mapper: mapper, options: options, shapes: $0) } : nil
+            for (number, source) in sources.enumerated() {
+                let stream = try JSONStream(source)
+                let reader = RecordReader(stream, options: options, model: model)
+                reader.shortcut = { text, spans, entity, offset in
+                    guard quick?.take(text, spans: spans, of: entity, into: batch.rows) == true else { return false }
+                    batch.latestPlace = InputPlace(source: number, offset: offset)
+                    if batch.isFull { try emit(batch.takeSorted()) }
+                    return true
+                }
+                defer { reader.shortcut = nil }
+                findings.notices += try reader.read { event in
+                    switch event {
+                    case .record(let record):
+                        let place = InputPlace(source: number, offset: record.offset)
+                        guard try mapper.map(record, at: place, from: source) else { return }
+                        if !excluded.isEmpty { mapper.reject(excluded[place] ?? []) }
+                        if mapper.faults.isEmpty {
+                            batch.add(mapper.items, inputBytes: stream.offset - record.offset, using: &shapes)
+                            batch.latestPlace = place
+                        } else {
+                            try rejections.add(mapper.faults, at: place)
+                            batch.spare(mapper.keys)
+                            if mapper.keys.isEmpty { findings.unidentified = findings.unidentified ?? place }
+                        }
+                        if batch.isFull || options.hashesIDs { try emit(batch.takeSorted()) }
+                    case .entity(let name):
+                        mapper.noteEntity(named: name)
+                    case .invalid(let message, let offset):
+                        try rejections.add([message], at: InputPlace(source: number, offset: offset))
+                        findings.unidentified = findings.unidentified ?? InputPlace(source: number, offset: offset)
+                    case .unreadable(let message, let offset):
+                        try rejections.addFatal([message], at: InputPlace(source: number, offset: offset))
                     }
-                    if batch.isFull || options.hashesIDs { try emit(batch.takeSorted()) }
-                case .entity(let name):
-                    mapper.noteEntity(named: name)
-                case .invalid(let message, let offset):
-                    try rejections.add([message], at: InputPlace(source: number, offset: offset))
-                    findings.unidentified = findings.unidentified ?? InputPlace(source: number, offset: offset)
-                case .unreadable(let message, let offset):
-                    try rejections.addFatal([message], at: InputPlace(source: number, offset: offset))
                 }
             }
+            try emit(batch.takeSorted())
+            findings.notices += identity.notices + mapper.notices
+            findings.entities = mapper.topLevelEntities
+            return findings
         }
-        try emit(batch.takeSorted())
-        findings.notices += identity.notices + mapper.notices
-        findings.entities = mapper.topLevelEntities
-        return findings
     }
 }

@@ -8,14 +8,15 @@ struct Blame {
 
     init(for cause: TidemarkError, reader given: BatchReader) throws {
         var reader = given
-        reader.keepsRepeats = reader.options.skipsInvalid
+        (reader.keepsRepeats, reader.shapes) = (reader.options.skipsInvalid, nil)
         var places = Dictionary(cause.failures.map { ($0.object, [InputPlace]()) }) { $1 }
         var found: Set<ObjectKey> = []
         let ignored = Rejections(of: reader.sources, skipping: true, spoolFolder: nil)
         _ = try reader.read(noting: ignored, hasSeen: { found.contains($0) }) { batch in
-            for item in batch.items where places.keys.contains(item.prepared.edit.objectID) {
-                places[item.prepared.edit.objectID]?.append(item.place)
-                found.insert(item.prepared.edit.key)
+            for (_, item) in batch.items.sorted(by: { $0.key < $1.key }) where places.keys.contains(item.edit.objectID)
+            {
+                places[item.edit.objectID]?.append(item.place)
+                found.insert(item.edit.key)
             }
         }
         (self.cause, sources, self.places) = (cause, reader.sources, places)

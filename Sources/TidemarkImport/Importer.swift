@@ -64,7 +64,7 @@ final class Importer {
         if options.skipsInvalid { transaction.mostFailures = 50_000 }
         let (writer, countsBefore) = (BulkWriter(transaction), try options.prunes ? transaction.counts() : [])
         let reader = BatchReader(
-            sources: sources, options: options, model: transaction.model, preparer: try transaction.preparer(),
+            sources: sources, options: options, model: transaction.model, shapes: try transaction.localShapes(),
             salt: salt, excluded: excluded)
         let findings = try write(all: reader, to: writer, noting: rejections)
         try rejections.throwIfFatal()
@@ -95,16 +95,12 @@ final class Importer {
     {
         let total = sources.reduce(0) { $0 + $1.size }
         func write(_ batch: Batch) throws {
-            for index in batch.order {
-                let item = batch.items[index]
-                if item.missing.isEmpty {
-                    try writer.add(item.prepared)
-                } else {
-                    try complete(item, reader.preparer, writer, rejections)
-                }
+            try writer.add(batch.rows, in: batch.order) { index in
+                guard let item = batch.items[index] else { return try batch.rows.edit(at: index).map(writer.add) ?? () }
+                try item.missing.isEmpty ? writer.add(item.edit) : complete(item, writer, rejections)
             }
             try batch.spared.forEach(writer.spare)
-            if let place = batch.items.last?.place {
+            if let place = batch.latestPlace {
                 options.progress?(
                     Double(sources[..<place.source].reduce(place.offset) { $0 + $1.size }) / Double(max(total, 1)))
             }
@@ -127,11 +123,11 @@ final class Importer {
 
     /// Writes an edit that lacks required attributes. A class may have initial values for them, and where records nest,
     /// a later one may still bring them, so there the store judges at the end.
-    private func complete(_ item: Batch.Item, _ preparer: EditPreparer, _ writer: BulkWriter, _ rejections: Rejections)
+    private func complete(_ item: Batch.Item, _ writer: BulkWriter, _ rejections: Rejections)
         throws
     {
-        var edit = item.prepared.edit
-        guard let entity = edit.entity, try writer.wouldCreate(edit.key) else { return try writer.add(item.prepared) }
+        var edit = item.edit
+        guard let entity = edit.entity, try writer.wouldCreate(edit.key) else { return try writer.add(edit) }
         let lacking = item.missing.compactMap { attribute -> ValidationFailure? in
             guard let value = context.initialValue(of: attribute, in: entity) else {
                 return attribute.failure(of: .null, in: edit.objectID)
@@ -143,7 +139,7 @@ final class Importer {
             return try rejections.add(lacking.map(\.description), at: item.place)
         }
         try edit.complete()
-        try writer.add(preparer.prepare(edit, checked: []))
+        try writer.add(edit)
     }
 
     private func prune(

@@ -11,7 +11,11 @@ package struct HubRequest: Sendable {
         package let time: Instant
         package let conflicts: Int
 
-        package init(time: Instant, conflicts: Int) {
+        /// Why it is blocked, if it is.
+        package let problem: String?
+
+        package init(time: Instant, conflicts: Int, problem: String? = nil) {
+            self.problem = problem.map { String($0.unicodeScalars.prefix(300)).printable() }
             self.time = time
             self.conflicts = conflicts
         }
@@ -50,6 +54,7 @@ package struct HubRequest: Sendable {
         ]
         if let report {
             members += [("time", JSONValue(report.time.microseconds)), ("conflicts", JSONValue(report.conflicts))]
+            members += report.problem.map { [("problem", JSONValue($0))] } ?? []
         }
         switch operation {
         case .pull: members += [("until", JSONValue(orNull: until)), ("bytes", JSONValue(pageBytes))]
@@ -68,7 +73,9 @@ package struct HubRequest: Sendable {
         guard places.count <= 64 else { throw .malformed("there are more than 64 places") }
         guard cursor <= places.first?.position ?? 0 else { throw .malformed("the cursor lies past the first place") }
         if let time = try header.optional("time", \.instant) {
-            report = Report(time: time, conflicts: try header.optional("conflicts", \.natural) ?? 0)
+            report = Report(
+                time: time, conflicts: try header.optional("conflicts", \.natural) ?? 0,
+                problem: try header.optional("problem", \.string))
         }
         self.objects = objects
         until = try header.optional("until", \.natural)

@@ -60,6 +60,9 @@ package final class Connection {
 
     package var lastRowID: Int { Int(sqlite3_last_insert_rowid(handle)) }
 
+    /// Whether that is why the last statement failed. Swift does not import SQLITE_CONSTRAINT_UNIQUE.
+    var hasBrokenUniqueIndex: Bool { sqlite3_extended_errcode(handle) == SQLITE_CONSTRAINT | 8 << 8 }
+
     var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
     func transaction<Result>(_ begin: String, _ body: () throws -> Result) throws -> Result {
@@ -99,12 +102,6 @@ package final class Connection {
                 WritePulse.beat()
                 return 0
             }, nil)
-    }
-
-    /// Whether its file has been removed, or another put in its place.
-    var hasMoved: Bool {
-        var moved: Int32 = 0
-        return sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK && moved != 0
     }
 
     func setDurable(_ wanted: Bool) throws {

@@ -19,6 +19,7 @@ package final class Database: @unchecked Sendable {
 
     private let configure: @Sendable (Connection) throws -> Void
     private let lockFile: LockFile?
+    private let inode: UInt?
     private let writerLock: Lock = Lock(recursive: true)
     private var writer: Connection?
     private let idleReaders: Locked<[Connection]?> = Locked([])
@@ -35,6 +36,7 @@ package final class Database: @unchecked Sendable {
         self.configure = configure
         if let given { try Self.prepareFile(given, format: format, creating: creating) }
         path = given.map(Path.resolved)
+        inode = path.flatMap(Path.status)?.st_ino
         let connection = try Connection(path: path)
         if let path {
             // Closing a connection may write, which must not happen to somebody else's file.
@@ -112,11 +114,7 @@ package final class Database: @unchecked Sendable {
                 throw TidemarkError(.usage, "A write was started inside another use of the store. Finish that first.")
             }
             if let corruption = corruption.current { throw corruption }
-            guard !connection.hasMoved else {
-                throw TidemarkError(
-                    .store,
-                    "\((path ?? "").printable()) was removed or replaced while it was open. Start this program again.")
-            }
+            try checkInPlace()
             defer { noteCorruption(seenBy: connection) }
             try connection.setDurable(true)
             guard let lockFile else { return try body(connection) }
@@ -147,6 +145,13 @@ package final class Database: @unchecked Sendable {
         if let corruption = corruption.current { throw corruption }
         try withWriter { try $0.execute("PRAGMA shrink_memory") }
         if logBytes > Self.walLimitBytes { _ = try emptyLog(waitingSeconds: 0) }
+    }
+
+    /// Throws if the file is no longer at its path, since what is written then goes with the last descriptor.
+    package func checkInPlace() throws(TidemarkError) {
+        guard let path, Path.status(of: path)?.st_ino != inode else { return }
+        throw TidemarkError(
+            .store, "\(path.printable()) was removed or replaced while it was open. Start this program again.")
     }
 
     /// The size of the write-ahead log.

@@ -26,18 +26,22 @@ package final class Statement {
         return Int(sqlite3_changes64(connection.handle))
     }
 
-    /// As `run`, with more parameters, all integers, after those of `values`. A row that was made ahead of time on
-    /// another thread need then not be copied to take its number.
-    package func run(_ values: [SQLValue], then integers: Int...) throws -> Int {
-        defer {
-            sqlite3_reset(handle)
-            extendLifetime(values)
+    /// Runs an `INSERT OR FAIL` whose rows each take a number, their values and then `ending`. Returns how many rows it
+    /// inserted before one broke a unique index.
+    package func insert(_ rows: [UnsafeBufferPointer<SQLValue>], numberedFrom first: Int, ending: [SQLValue]) throws
+        -> Int
+    {
+        defer { sqlite3_reset(handle) }
+        var index: Int32 = 0
+        for (offset, row) in rows.enumerated() {
+            try bind(.integer(first + offset), after: &index)
+            for value in row { try bind(value, after: &index) }
+            for value in ending { try bind(value, after: &index) }
         }
-        try bind(values, leaving: integers.count)
-        for (offset, integer) in integers.enumerated() {
-            sqlite3_bind_int64(handle, Int32(values.count + offset + 1), Int64(integer))
+        precondition(index == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
+        guard sqlite3_step(handle) == SQLITE_DONE || connection.hasBrokenUniqueIndex else {
+            throw connection.lastError()
         }
-        guard sqlite3_step(handle) == SQLITE_DONE else { throw connection.lastError() }
         return Int(sqlite3_changes64(connection.handle))
     }
 
@@ -75,24 +79,27 @@ package final class Statement {
         return results
     }
 
-    private func bind(_ values: [SQLValue], leaving rest: Int = 0) throws(TidemarkError) {
-        precondition(values.count + rest == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
+    private func bind(_ values: [SQLValue]) throws(TidemarkError) {
+        precondition(values.count == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
         var index: Int32 = 0
-        for value in values {
-            index += 1
-            let result =
-                switch value {
-                case .null: sqlite3_bind_null(handle, index)
-                case .integer(let number): sqlite3_bind_int64(handle, index, Int64(number))
-                case .real(let number): sqlite3_bind_double(handle, index, number)
-                case .text(let text):
-                    sqlite3_bind_text64(
-                        handle, index, UnsafeRawPointer(text.unsafeStart).assumingMemoryBound(to: CChar.self),
-                        UInt64(text.count), nil, UInt8(SQLITE_UTF8))
-                case .blob(let bytes): sqlite3_bind_blob64(handle, index, bytes.unsafeStart, UInt64(bytes.count), nil)
-                }
-            guard result == SQLITE_OK else { throw connection.lastError() }
-        }
+        for value in values { try bind(value, after: &index) }
+    }
+
+    @inline(__always)
+    private func bind(_ value: SQLValue, after index: inout Int32) throws(TidemarkError) {
+        index += 1
+        let result =
+            switch value {
+            case .null: sqlite3_bind_null(handle, index)
+            case .integer(let number): sqlite3_bind_int64(handle, index, Int64(number))
+            case .real(let number): sqlite3_bind_double(handle, index, number)
+            case .text(let text):
+                sqlite3_bind_text64(
+                    handle, index, UnsafeRawPointer(text.unsafeStart).assumingMemoryBound(to: CChar.self),
+                    UInt64(text.count), nil, UInt8(SQLITE_UTF8))
+            case .blob(let bytes): sqlite3_bind_blob64(handle, index, bytes.unsafeStart, UInt64(bytes.count), nil)
+            }
+        guard result == SQLITE_OK else { throw connection.lastError() }
     }
 }
 
@@ -116,15 +123,25 @@ package struct SQLRow {
 
     package func value(_ column: Int) -> SQLValue { value(column, copy: Bytes.init(copying:)) }
 
+    /// These two are valid only until the row's closure returns.
+    package func borrowedBytes(_ column: Int) -> Bytes { withBuffer(column, Bytes.init(unsafelyBorrowing:)) }
+    package func borrowedValue(_ column: Int) -> SQLValue { value(column, copy: Bytes.init(unsafelyBorrowing:)) }
+
     package func value(_ column: Int, in arena: inout ByteArena) -> SQLValue { value(column) { arena.copy($0) } }
 
     @inline(__always)
     private func value(_ column: Int, copy: (UnsafeRawBufferPointer) -> Bytes) -> SQLValue {
-        switch sqlite3_column_type(handle, Int32(column)) {
-        case SQLITE_INTEGER: .integer(integer(column))
-        case SQLITE_FLOAT: .real(sqlite3_column_double(handle, Int32(column)))
-        case SQLITE_TEXT: .text(withBuffer(column, copy))
-        case SQLITE_BLOB: .blob(withBuffer(column, copy))
+        // A connection has one thread at a time, so the column's own value can be read, which is quicker than asking anew.
+        let value = sqlite3_column_value(handle, Int32(column))
+        func bytes() -> Bytes {
+            let start = sqlite3_value_blob(value)
+            return copy(UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : Int(sqlite3_value_bytes(value))))
+        }
+        return switch sqlite3_value_type(value) {
+        case SQLITE_INTEGER: .integer(Int(sqlite3_value_int64(value)))
+        case SQLITE_FLOAT: .real(sqlite3_value_double(value))
+        case SQLITE_TEXT: .text(bytes())
+        case SQLITE_BLOB: .blob(bytes())
         default: .null
         }
     }

@@ -1,4 +1,4 @@
-// The in-process half of `make bench`. Usage: tidemark-bench model|fetch|walk|open [STORE]
+// The in-process half of `make bench`. Usage: tidemark-bench model|fetch|insert|walk|open [STORE]
 import CSQLite
 import FoundationEssentials
 import Tidemark
@@ -51,6 +51,40 @@ func rawWeight(of path: String) -> Int {
     return weight
 }
 
+struct Sample {
+    let id = UUID().uuidString
+    let title = "Lunch with the client \(Int.random(in: 0..<1000))"
+    let amount = Double(Int.random(in: 1...100_000)) / 100
+    let date = Date(timeIntervalSince1970: Double(Int.random(in: 1_600_000_000..<1_700_000_000)))
+    let quantity = Int.random(in: 1...20)
+}
+
+/// The same rows in a plain table with the same key, in one durable transaction.
+func rawInsert(_ samples: [Sample], into path: String) {
+    var (database, statement): (OpaquePointer?, OpaquePointer?)
+    sqlite3_open(path, &database)
+    let setup = """
+        PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;
+        CREATE TABLE e(id TEXT PRIMARY KEY, title TEXT, amount REAL, date REAL, note TEXT, paid INT, quantity INT, category TEXT);
+        CREATE INDEX by_category ON e(category); BEGIN
+        """
+    sqlite3_exec(database, setup, nil, nil, nil)
+    sqlite3_prepare_v2(database, "INSERT INTO e VALUES (?, ?, ?, ?, NULL, 0, ?, NULL)", -1, &statement, nil)
+    let transient = unsafeBitCast(-1, to: sqlite3_destructor_type.self)
+    for sample in samples {
+        sqlite3_bind_text(statement, 1, sample.id, -1, transient)
+        sqlite3_bind_text(statement, 2, sample.title, -1, transient)
+        sqlite3_bind_double(statement, 3, sample.amount)
+        sqlite3_bind_double(statement, 4, sample.date.timeIntervalSince1970)
+        sqlite3_bind_int64(statement, 5, Int64(sample.quantity))
+        precondition(sqlite3_step(statement) == SQLITE_DONE)
+        sqlite3_reset(statement)
+    }
+    sqlite3_finalize(statement)
+    sqlite3_exec(database, "COMMIT", nil, nil, nil)
+    sqlite3_close(database)
+}
+
 func timed<Result>(_ work: () throws -> Result) rethrows -> (seconds: Double, result: Result) {
     let start = monotonicSeconds()
     let result = try work()
@@ -75,6 +109,26 @@ case "fetch":
             }
         }
         precondition(raw.result == managed.result, "the two loops read different values")
+        return (raw.seconds, managed.seconds / raw.seconds)
+    }
+    print(median(runs.map(\.0)), median(runs.map(\.1)))
+case "insert":
+    let samples = (0..<100_000).map { _ in Sample() }
+    let runs = try (0..<5).map { number in
+        let raw = timed { rawInsert(samples, into: "\(path)-raw\(number)") }
+        let managed = try timed {
+            try open(.onDisk(URL(filePath: "\(path)\(number)"))).newBackgroundContext().performAndWait { context in
+                for sample in samples {
+                    let expense = Expense(context: context)
+                    expense.id = sample.id
+                    expense.title = sample.title
+                    expense.amount = sample.amount
+                    expense.date = sample.date
+                    expense.quantity = sample.quantity
+                }
+                try context.save()
+            }
+        }
         return (raw.seconds, managed.seconds / raw.seconds)
     }
     print(median(runs.map(\.0)), median(runs.map(\.1)))

@@ -51,7 +51,7 @@ final class SimulatedDevice {
         for object in (try? WireObject.all(in: reply.objects)) ?? []
         where object.key.id.asInteger == latest[object.key.entity, default: 0] + 1 {
             latest[latest[object.key.entity] == nil ? object.key.entity.detached() : object.key.entity, default: 0] += 1
-            delaysInMicroseconds.append(Int32(clamping: now - Int(object.state.greatestStamp.time)))
+            delaysInMicroseconds.append(Int32(clamping: now - Int((try? object.state.greatestStamp.time) ?? 0)))
         }
         pulled = reply.through ?? pulled
     }

@@ -82,7 +82,7 @@ private func wire(_ input: Bytes) throws {
         try container.get().store.write { transaction in
             for object in objects {
                 let expected = try (transaction.load(object.key)?.state ?? ObjectState()).merged(with: object.state)
-                try transaction.merge(object.state, into: object.key)
+                _ = try transaction.merge(all: [(object.key, object.encodedState)], recordingConflicts: true)
                 try transaction.settle()
                 let stored = try transaction.load(object.key)
                 precondition(stored?.state.encoded == expected.encoded)

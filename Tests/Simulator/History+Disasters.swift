@@ -53,8 +53,7 @@ extension History {
             var copies = Set(try replicas.flatMap { Ledger.writes(in: try $0.states()) })
             try storage?.read(space: "default") { space in
                 try space.scan(0...space.head.position) { version in
-                    var reader = ByteReader(version.state)
-                    copies.formUnion(Ledger.writes(in: [version.key: try ObjectState(from: &reader)]))
+                    copies.formUnion(Ledger.writes(in: [version.key: try ObjectState(decoding: version.state)]))
                     return true
                 }
             }

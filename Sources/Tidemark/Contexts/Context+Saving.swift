@@ -162,10 +162,12 @@ extension Context {
 
     private static func writeInOrder(_ changes: [ObjectChange], in transaction: Transaction) throws {
         // What others lead to goes first, which spares those a second write.
-        let targets = changes.filter { $0.object.edits?.targets.isEmpty == true }
-        for change in targets + changes.filter({ $0.object.edits?.targets.isEmpty != true })
-        where change.creates || !change.fields.isEmpty {
-            try transaction.put(Edit(ObjectID(shown: change.object.key), fields: change.fields, in: transaction.model))
+        for isTarget in [true, false] {
+            let written = changes.lazy.filter {
+                ($0.object.edits?.targets.isEmpty == true) == isTarget && ($0.creates || !$0.fields.isEmpty)
+            }
+            try transaction.put(
+                all: written.map { try Edit(ObjectID(shown: $0.object.key), fields: $0.fields, in: transaction.model) })
         }
         // Orders go last, when every member is there whichever side added it.
         for isOrdered in [false, true] {

@@ -81,7 +81,7 @@ extension Invocation {
         let data = try required(.data)
         return try blaming(.data) {
             if PostgresStorage.isNamed(by: data) { return try PostgresStorage(url: data, creating: creating) }
-            guard !data.contains("://") else {
+            guard !data.contains("://"), !["host=", "dbname=", "password="].contains(where: data.contains) else {
                 throw TidemarkError(.usage, "It takes the path of a file, or a URL that starts with postgresql://.")
             }
             let storage = try SQLiteStorage(path: data, creating: creating)
@@ -94,7 +94,7 @@ extension Invocation {
     fileprivate func loadCertificate() throws -> Bool {
         guard self[.certificate] != nil || self[.key] != nil else { return false }
         let (certificate, key) = (try required(.certificate), try required(.key))
-        try blaming(.certificate) { try TLSIdentity.load(certificate: certificate, key: key) }
+        try TLSIdentity.load(certificate: certificate, key: key)
         return true
     }
 }

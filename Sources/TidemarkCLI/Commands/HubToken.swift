@@ -10,9 +10,14 @@ extension Command {
     ) { invocation in
         let role: Grant.Role =
             try invocation.isSet(.admin) ? .admin : invocation.isSet(.readOnly) ? .readOnly : .readWrite
+        guard try role != .admin || !invocation.isSet(.readOnly) else {
+            throw TidemarkError(.usage, "An admin token cannot sync at all. Leave out --read-only or --admin.")
+        }
         let storage = try invocation.hubStorage(creating: true)
         let token = try storage.issueToken(
-            named: invocation.operands[0], space: invocation[.space] ?? (role == .admin ? nil : "default"), role: role)
+            named: invocation.operands[0],
+            space: role == .admin && !invocation.isGivenAsFlag(.space) ? nil : invocation[.space] ?? "default",
+            role: role)
         do {
             try Console.print(token)
         } catch {

@@ -36,6 +36,30 @@ package struct Bytes: @unchecked Sendable {
         }
     }
 
+    /// A view that keeps nothing alive, so copying it counts no reference. It is for the loops over every value of a bulk
+    /// operation, which must not let it outlive the memory.
+    @inlinable
+    package init(unsafelyBorrowing source: UnsafeRawBufferPointer) {
+        guard let base = source.baseAddress else {
+            self = ""
+            return
+        }
+        self.init(owner: nil, start: base.assumingMemoryBound(to: UInt8.self), count: source.count)
+    }
+
+    /// These bytes as such a view.
+    @inlinable package var unsafelyBorrowed: Bytes { Bytes(owner: nil, start: start, count: count) }
+
+    /// The first eight bytes as a number that orders as they do, which settles most comparisons of ids.
+    @inlinable
+    package var sortPrefix: UInt64 {
+        withBuffer { buffer in
+            buffer.count >= 8
+                ? UInt64(bigEndian: buffer.loadUnaligned(as: UInt64.self))
+                : (0..<8).reduce(0) { $0 << 8 | UInt64($1 < buffer.count ? buffer[$1] : 0) }
+        }
+    }
+
     package init(_ array: [UInt8]) {
         self = array.withUnsafeBytes { Bytes(copying: $0) }
     }
@@ -67,7 +91,7 @@ package struct Bytes: @unchecked Sendable {
     @inlinable package var string: String { withBuffer { String(decoding: $0, as: UTF8.self) } }
 
     package var isValidUTF8: Bool {
-        withBuffer { $0.allSatisfy { $0 < 0x80 } || String(validating: $0, as: UTF8.self) != nil }
+        withBuffer { $0.reduce(0, |) < 0x80 || String(validating: $0, as: UTF8.self) != nil }
     }
 
     package func detached() -> Bytes { withBuffer { Bytes(copying: $0) } }
@@ -88,6 +112,7 @@ package struct Bytes: @unchecked Sendable {
         return order != 0 ? Int(order) : count - other.count
     }
 
+    @inlinable
     package func offset(of byte: UInt8) -> Int? {
         withBuffer { _ in memchr(start, Int32(byte), count).map { UnsafeRawPointer($0) - UnsafeRawPointer(start) } }
     }

@@ -50,6 +50,15 @@ extension Bytes {
 
     /// This text as a JSON string.
     package var jsonString: Bytes {
+        guard endOfPlainText(from: 0) < count else {
+            return Bytes(capacity: count + 2) { buffer in
+                var writer = ByteWriter(buffer)
+                writer.write(UInt8(ascii: "\""))
+                writer.write(self)
+                writer.write(UInt8(ascii: "\""))
+                return writer.count
+            }
+        }
         var json = [UInt8](capacity: count + 2)
         json.append(jsonString: self)
         return Bytes(json)
@@ -64,6 +73,10 @@ extension Bytes {
         let fields = try scanner.fields()
         try scanner.end()
         return fields
+    }
+
+    package func fields(at spans: [JSONScanner.Span]) -> [Field] {
+        spans.map { Field(name: slice($0.name).unquoted, value: slice($0.value)) }
     }
 
     /// The elements of the array that these bytes hold, with nothing after it.

@@ -82,18 +82,21 @@ extension JSONScanner {
 }
 
 extension Bytes {
-    /// The offset of the first quote, backslash, control or non-ASCII byte from `start` on, eight bytes at a time.
+    /// The offset of the first quote, backslash, control or non-ASCII byte from `start` on, sixteen bytes at a time.
     @inline(__always)
     func endOfPlainText(from start: Int) -> Int {
         withBuffer { buffer in
-            let ones: UInt64 = 0x0101_0101_0101_0101
             var offset = start
-            while offset &+ 8 <= buffer.count {
-                let word = UInt64(littleEndian: buffer.loadUnaligned(fromByteOffset: offset, as: UInt64.self))
-                let special = ((word ^ (ones &* 0x22)) &- ones) | ((word ^ (ones &* 0x5C)) &- ones)
-                let found = (special | (word &- ones &* 0x20) | word) & (ones &* 0x80)
-                if found != 0 { return offset &+ found.trailingZeroBitCount >> 3 }
-                offset &+= 8
+            while offset &+ 16 <= buffer.count {
+                // As signed numbers, the bytes past ASCII are below a space too.
+                let lanes = buffer.loadUnaligned(fromByteOffset: offset, as: SIMD16<Int8>.self)
+                let halves = unsafeBitCast(
+                    (lanes .< 0x20) .| (lanes .== 0x22) .| (lanes .== 0x5C), to: SIMD2<UInt64>.self)
+                let (low, high) = (UInt64(littleEndian: halves[0]), UInt64(littleEndian: halves[1]))
+                if low | high != 0 {
+                    return offset &+ (low != 0 ? low.trailingZeroBitCount : 64 &+ high.trailingZeroBitCount) >> 3
+                }
+                offset &+= 16
             }
             while offset < buffer.count, buffer[offset] &- 0x20 < 0x60, buffer[offset] != "\"", buffer[offset] != "\\" {
                 offset &+= 1

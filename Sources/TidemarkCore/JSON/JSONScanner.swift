@@ -44,13 +44,18 @@ package struct JSONScanner {
 
     /// Reads one object as its members, in the order written. Its outermost levels may be wrappers, which do not count.
     package mutating func fields(insideWrappers wrappers: Int = 0) throws(JSONFault) -> [Field] {
-        try begin()
-        guard try current() == "{" else { throw unexpected("an object") }
         var spans: [Span] = []
         spans.reserveCapacity(16)
+        return try object(insideWrappers: wrappers, spans: &spans).fields(at: spans)
+    }
+
+    /// Reads one object, and replaces `spans` with where its members lie in the text that it returns.
+    package mutating func object(insideWrappers wrappers: Int = 0, spans: inout [Span]) throws(JSONFault) -> Bytes {
+        try begin()
+        guard try current() == "{" else { throw unexpected("an object") }
+        spans.removeAll(keepingCapacity: true)
         try scanObject(depth: 1 - wrappers) { spans.append($0) }
-        let text = finish()
-        return spans.map { Field(name: text.slice($0.name).unquoted, value: text.slice($0.value)) }
+        return finish()
     }
 
     /// Reads one array as its elements.
@@ -76,7 +81,8 @@ package struct JSONScanner {
 
     // MARK: Output
 
-    private typealias Span = (name: Range<Int>, value: Range<Int>)
+    /// A member's name, with its quotes, and its value.
+    package typealias Span = (name: Range<Int>, value: Range<Int>)
 
     private var outputOffset: Int { rewritten.count &+ position &- copiedTo }
 
@@ -94,7 +100,8 @@ package struct JSONScanner {
 
     /// Puts `replacement` in place of the input from `start` to the current position.
     mutating func replace(from start: Int, with replacement: Bytes) {
-        rewritten.append(bytes: input.slice(copiedTo..<start))
+        if rewritten.capacity == 0 { rewritten.reserveCapacity(1000) }
+        rewritten.append(bytes: input.unsafelyBorrowed.slice(copiedTo..<start))
         if !replacement.isEmpty { rewritten.append(bytes: replacement) }
         copiedTo = position
     }

@@ -37,6 +37,26 @@ package struct ObjectKey: Hashable, Comparable, Sendable, CustomStringConvertibl
     }
 }
 
+extension [ObjectKey] {
+    /// The order of the keys, in which equal ones keep theirs. Numbers stand in for them wherever they can tell two apart.
+    package func sortedIndexes() -> [Int] {
+        let entities = Set(
+            indices.lazy.filter { $0 == 0 || self[$0].entity != self[$0 - 1].entity }.map { self[$0].entity }
+        ).sorted()
+        let ranks = Dictionary(uniqueKeysWithValues: zip(entities, 0...))
+        var rank = 0
+        let entries = indices.map { index -> (rank: Int, prefix: UInt64, index: Int) in
+            if index == 0 || self[index].entity != self[index - 1].entity { rank = ranks[self[index].entity] ?? 0 }
+            return (rank, self[index].id.sortPrefix, index)
+        }
+        return entries.sorted { left, right in
+            left.rank != right.rank
+                ? left.rank < right.rank
+                : left.prefix != right.prefix ? left.prefix < right.prefix : self[left.index].id < self[right.index].id
+        }.map(\.index)
+    }
+}
+
 extension Bytes {
     /// The id of a key with these parts: the part itself, or a JSON array in which whole numbers stand without quotes,
     /// so that `1` and `"1"` give one id there too.

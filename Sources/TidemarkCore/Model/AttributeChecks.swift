@@ -28,6 +28,12 @@ package final class AttributeChecks: @unchecked Sendable {
         if let min, type.compare(value, min) < 0 { return (.range, "must be at least \(spec.min ?? .null)") }
         if let max, type.compare(value, max) > 0 { return (.range, "must be at most \(spec.max ?? .null)") }
         if spec.minLength != nil || spec.maxLength != nil {
+            // A code point has one to four bytes, so most texts need no counting.
+            let bytes = value.text?.count ?? 0
+            if type != .binary, pattern == nil, bytes <= spec.maxLength ?? .max, (bytes + 3) / 4 >= spec.minLength ?? 0
+            {
+                return nil
+            }
             // Code points, since what counts as one character changes with the version of Unicode.
             let (length, unit) =
                 if case .blob(let bytes) = value { (bytes.count, "byte") } else {

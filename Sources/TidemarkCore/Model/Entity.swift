@@ -35,6 +35,9 @@ package final class Entity: @unchecked Sendable {
     /// The key attribute whose column is the id itself.
     package private(set) var idAttribute: Property?
 
+    /// Whether it has no key, or a string.
+    package private(set) var takesAnyID: Bool = true
+
     /// Whether a check of one object depends on others.
     package private(set) var hasChecksAcrossObjects: Bool = false
     /// Whether a new object can be judged and shown from its own cells and the standing of its targets alone.
@@ -95,6 +98,7 @@ package final class Entity: @unchecked Sendable {
         func resolve(_ names: [String]) -> [Property] { names.compactMap { byName[Bytes($0)] } }
         key = parent?.key ?? resolve(spec.key)
         idAttribute = key.count == 1 && [.string, .uuid, .url].contains(key[0].type) ? key[0] : nil
+        takesAnyID = key.isEmpty || idAttribute?.type == .string
         unique = (parent?.unique ?? []) + spec.unique.filter { $0 != root.spec.key }.map { (self, resolve($0)) }
         indexes = (parent?.indexes ?? []) + spec.indexes.map(resolve)
     }
@@ -124,8 +128,13 @@ extension Entity {
         return values.count == key.count && parts.count == key.count ? values : nil
     }
 
+    /// Whether an object could have this id, just as it is written.
+    package func isCanonical(id: Bytes) -> Bool {
+        (1...Limits.idBytes).contains(id.count) && (takesAnyID || keyValues(of: id).map(self.id(ofKey:)) == id)
+    }
+
     /// The one spelling of an id, such as a UUID's in lower case.
     package func canonicalID(_ id: Bytes) -> Bytes {
-        key.isEmpty || key.count == 1 && key[0].type == .string ? id : keyValues(of: id).map(self.id(ofKey:)) ?? id
+        takesAnyID ? id : keyValues(of: id).map(self.id(ofKey:)) ?? id
     }
 }

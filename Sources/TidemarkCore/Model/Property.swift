@@ -61,6 +61,9 @@ package final class Property: @unchecked Sendable {
     /// The type of its column. A to-one's holds an id.
     package var columnType: AttributeType { type ?? .string }
 
+    /// Whether a column's value breaks nothing.
+    package func accepts(_ value: SQLValue) -> Bool { value.isNull ? isOptional : checks?.failure(of: value) == nil }
+
     /// What a column's value breaks, if anything.
     package func failure(of value: SQLValue, in object: @autoclosure () -> ObjectID) -> ValidationFailure? {
         if value.isNull {

@@ -26,6 +26,23 @@ extension Property {
         return try converting(json)
     }
 
+    /// What an import makes of a value or an id, if it takes it and that needs no look at other records.
+    package func importingAtOnce(_ json: Bytes) -> AttributeType.Value? {
+        guard let type else {
+            return json.isNull
+                ? .null
+                : json.asID.flatMap {
+                    target.isCanonical(id: $0) ? AttributeType.Value(json: json, column: .text($0)) : nil
+                }
+        }
+        if json.isString, type == .double || type == .decimal,
+            json.offset(of: 0x2C) != nil || json.dropLast(4).last == 0x2E
+        {
+            return nil
+        }
+        return try? importing(json, isExported: false)
+    }
+
     private func exactly(_ json: Bytes) throws(Misspelling) -> AttributeType.Value? {
         guard let value = type?.read(json) else { return nil }
         // A fraction is expected to be near; a whole number is often an id, and its neighbour is another thing.

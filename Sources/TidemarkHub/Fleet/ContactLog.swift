@@ -26,7 +26,7 @@ final class ContactLog: Sendable {
 
     func note(refusal: String, of grant: Grant) {
         var contact = Contact(time: Surroundings.system.now())
-        contact.refusal = refusal
+        contact.refusal = "Refused: " + refusal
         change { $0.contacts[grant.hash] = $0.contacts[grant.hash]?.updated(by: contact) ?? contact }
     }
 
@@ -38,8 +38,7 @@ final class ContactLog: Sendable {
             ? 0 : isLevelAfterPush ? reply.head.position : reply.through?.position ?? request.cursor
         contact.conflicts = request.report?.conflicts
         contact.clockOffsetSeconds = request.report.map { Int($0.time.seconds(since: arrival).rounded()) }
-        // A read-only device with local writes pulls between its refused pushes, and those pulls must not clear the refusal.
-        contact.refusal = grant?.role == .readWrite ? "" : nil
+        contact.refusal = request.report?.problem.map { "Blocked: " + $0 } ?? ""
         let minute = reply.time.microseconds / 60_000_000
         change { state in
             if let grant { state.contacts[grant.hash] = state.contacts[grant.hash]?.updated(by: contact) ?? contact }

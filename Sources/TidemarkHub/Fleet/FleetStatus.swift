@@ -54,7 +54,7 @@ package struct FleetStatus {
             conflicts: contact?.conflicts ?? 0, clockOffsetSeconds: contact?.clockOffsetSeconds ?? 0)
         let (silence, offset) = (contact.map { now.seconds(since: $0.time) } ?? 0, device.clockOffsetSeconds)
         let troubles: [String?] = [
-            contact?.refusal.flatMap { $0.isEmpty ? nil : "Refused: \($0)" },
+            contact?.refusal.flatMap { $0.isEmpty ? nil : $0 },
             silence > silenceSeconds ? "Silent for \(Int(silence).asSpan)" : nil,
             contact != nil && device.behind > mostBehind ? "Far behind" : nil,
             abs(offset) >= 60 ? "Clock \(abs(offset).asSpan) \(offset > 0 ? "fast" : "slow")" : nil,

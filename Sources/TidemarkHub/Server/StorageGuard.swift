@@ -9,12 +9,27 @@ final class StorageGuard: Sendable {
 
     private let outage: Locked<(isOn: Bool, loggedAt: Double)> = Locked((false, -.infinity))
 
+    /// Once the database has let a call hang, one at a time tries it again and the others are refused at once. Otherwise
+    /// they would queue, each for a timeout of its own.
+    private let hang: Locked<(isSuspected: Bool, isBeingTried: Bool)> = Locked((false, false))
+
+    private static var unavailable: HTTPResponse { .problem(503, "The hub cannot use its database. Its log says why.") }
+
     func run<Result>(_ body: () throws -> Result) throws -> Result {
+        let isTrial = try hang.with { hang in
+            guard hang.isSuspected else { return false }
+            guard !exchange(&hang.isBeingTried, with: true) else { throw Self.unavailable }
+            return true
+        }
+        let start = monotonicSeconds()
+        var hasHung = false
+        defer { if isTrial || hasHung { hang.with { $0 = (hasHung, $0.isBeingTried && !isTrial) } } }
         do {
             let result = try body()
             if outage.with({ exchange(&$0.isOn, with: false) }) { Log.write(.info, "The database answers again.") }
             return result
         } catch let error as TidemarkError {
+            hasHung = monotonicSeconds() - start > 3
             // On a full disk reads work and writes fail in turn, which would be a new outage at each request.
             let isNews = outage.with { outage in
                 guard !outage.isOn, monotonicSeconds() - outage.loggedAt >= Self.secondsBetweenLines else {
@@ -26,7 +41,7 @@ final class StorageGuard: Sendable {
             if isNews { Log.write(.error, error.message) }
             throw error.code == .diskFull
                 ? HTTPResponse.problem(507, "The hub's disk is full. Its operator must free some space.")
-                : HTTPResponse.problem(503, "The hub cannot use its database. Its log says why.")
+                : Self.unavailable
         }
     }
 }

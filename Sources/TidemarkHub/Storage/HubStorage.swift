@@ -46,7 +46,7 @@ package struct Contact: Equatable, Sendable {
     package var cursor: Int?
     package var conflicts: Int?
     package var clockOffsetSeconds: Int?
-    /// Why it was last refused. An empty text says that it has been let in since; nil says nothing.
+    /// Why it was refused, or says that it is blocked. An empty text says that all is well; nil says nothing.
     package var refusal: String?
 
     package init(time: Instant) { self.time = time }

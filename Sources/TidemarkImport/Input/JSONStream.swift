@@ -27,6 +27,14 @@ package final class JSONStream {
 
     /// Moves to the next token and returns its first byte, or nil at the end.
     package func peek() throws -> UInt8? {
+        // Mostly the token is right here, or after a few blanks.
+        while case let index = offset - windowStart, index >= 0, index < window.count, window[index] != "/" {
+            guard window[index] == " " || window[index] == "\n" else {
+                if window[index] > 0x20 { return window[index] }
+                break
+            }
+            offset += 1
+        }
         while true {
             var scanner = try scanner()
             let start = offset
@@ -61,6 +69,11 @@ package final class JSONStream {
     package func value() throws -> Bytes { try read { scanner throws(JSONFault) in try scanner.value() } }
     package func fields(insideWrappers wrappers: Int = 0) throws -> [Field] {
         try read { scanner throws(JSONFault) in try scanner.fields(insideWrappers: wrappers) }
+    }
+
+    /// Reads an object, and replaces `spans` with where its members lie in the text that it returns.
+    func object(insideWrappers wrappers: Int, spans: inout [JSONScanner.Span]) throws -> Bytes {
+        try read { scanner throws(JSONFault) in try scanner.object(insideWrappers: wrappers, spans: &spans) }
     }
 
     /// Calls `element` with the stream at each element of the array that comes next. It must read that element.

@@ -97,12 +97,7 @@ extension RecordMapper {
         {
             id = entity.id(ofKey: [value])
         }
-        return id.flatMap {
-            (1...Limits.idBytes).contains($0.count)
-                && (entity.key.isEmpty || entity.key[0].type == .string && entity.key.count == 1
-                    || entity.keyValues(of: $0) != nil)
-                ? $0 : nil
-        }
+        return id.flatMap { entity.isCanonical(id: $0) ? $0 : nil }
     }
 
     /// The member of a family that a nested object says it is.

@@ -16,7 +16,6 @@ final class RecordMapper {
     var recentlyNested: [ObjectKey: Bytes] = [:]
     private let options: ImportOptions
     private let identity: Identity
-    private let preparer: EditPreparer
     private var planners: [FieldPlanner?]
     private var latest: (name: Bytes, entity: Entity?)?
     private var place: InputPlace = InputPlace(source: 0, offset: 0)
@@ -27,10 +26,8 @@ final class RecordMapper {
     private var qualifiedNames: [Int: Bytes] = [:]
     private var keyNotices: [String] = []
 
-    init(model: Model?, options: ImportOptions, identity: Identity, preparer: EditPreparer, keepsRepeats: Bool) {
-        (self.model, self.options, self.identity, self.preparer, self.keepsRepeats) = (
-            model, options, identity, preparer, keepsRepeats
-        )
+    init(model: Model?, options: ImportOptions, identity: Identity, keepsRepeats: Bool) {
+        (self.model, self.options, self.identity, self.keepsRepeats) = (model, options, identity, keepsRepeats)
         planners = Array(repeating: nil, count: model?.entities.count ?? 0)
         unknown = UnknownNames(policy: options.unknownFields)
     }
@@ -112,6 +109,32 @@ final class RecordMapper {
         }
     }
 
+    private func planner(for entity: Entity) -> FieldPlanner {
+        let planner = planners[entity.number] ?? FieldPlanner(entity)
+        planners[entity.number] = planner
+        return planner
+    }
+
+    /// The stored name of each field of the latest entity's records, if each is one cell as it stands.
+    func plainCells(ofFields names: [Bytes], entity name: Bytes) -> (
+        entity: Entity?, cells: [(name: Bytes, source: Int)]
+    )? {
+        guard model != nil else { return (nil, names.enumerated().map { ($1, $0) }) }
+        guard let entity = latest?.entity else { return nil }
+        let plan = planner(for: entity).plan(
+            for: Record(entity: name, fields: names.map { Field(name: $0, value: .null) }, offset: 0))
+        let sources = plan.keys + plan.values
+        guard plan.rivals.isEmpty, sources.allSatisfy({ $0.path.isEmpty && !$0.property.isMany }),
+            plan.unknown.allSatisfy({ $0.shadowed == nil && options.unknownFields != .reject })
+        else { return nil }
+        for entry in plan.unknown { unknown.note(field: names[entry.field], of: entity.shownName) }
+        let kept = options.unknownFields == .keep ? plan.unknown.map { (names[$0.field], $0.field) } : []
+        return (entity, sources.map { ($0.property.originalName, $0.field) } + kept)
+    }
+
+    /// Whether the records that it has last seen were of this entity, and so the name has been checked and noted.
+    func isCurrent(entity name: Bytes) -> Bool { latest?.name == name && !isExported }
+
     private func addAsItCame(_ record: Record) throws {
         let key = ObjectKey(entity: record.entity, id: try identity.id(of: record))
         try key.checkLimits()
@@ -120,13 +143,12 @@ final class RecordMapper {
         try fields.sortByName()
         items.append(
             Batch.Item(
-                prepared: preparer.prepare(Edit(key: key, fields: fields), checked: []), missing: [], place: place))
+                edit: Edit(key: key, fields: fields), missing: [], place: place))
     }
 
     /// Adds the edits of a record and of all that it nests, and returns its id. `text` is a nested record's.
     func add(_ record: Record, as entity: Entity, nesting: Identity.Nesting?, text: Bytes? = nil) throws -> Bytes {
-        let planner = planners[entity.number] ?? FieldPlanner(entity)
-        planners[entity.number] = planner
+        let planner = planner(for: entity)
         let plan = planner.plan(for: record)
         let key = try keyValues(of: record, plan: plan, entity: entity)
         var edit = Edit(
@@ -145,7 +167,6 @@ final class RecordMapper {
             return edit.key.id
         }
 
-        var checked = [SQLValue?](repeating: nil, count: entity.properties.count)
         var (present, itemsBefore) = (0, items.count)
         var lists: [(Property, Bytes)] = []
         for source in plan.values {
@@ -162,7 +183,7 @@ final class RecordMapper {
             } else if property.type == nil {
                 try link(property, to: json, in: &edit)
             } else {
-                checked[property.slot] = set(property, to: json, in: &edit)
+                set(property, to: json, in: &edit)
                 if !property.isOptional, property.defaultValue.column.isNull { present += 1 }
             }
         }
@@ -182,9 +203,10 @@ final class RecordMapper {
         try edit.complete()
         reject(edit.failures.map(\.description))
         guard faults.isEmpty else { return edit.key.id }
-        let missing = present == planner.required.count ? [] : planner.required.filter { checked[$0.slot] == nil }
+        let missing =
+            present == planner.required.count ? [] : planner.required.filter { edit.fields[$0.originalName] == nil }
         items.insert(
-            Batch.Item(prepared: preparer.prepare(edit, checked: checked), missing: missing, place: place), at: ownPlace
+            Batch.Item(edit: edit, missing: missing, place: place), at: ownPlace
         )
         if let text, items.count == itemsBefore + 1, edit.lists.isEmpty { remember(text, as: edit.key) }
         return edit.key.id
@@ -205,7 +227,7 @@ final class RecordMapper {
         }
     }
 
-    private func set(_ attribute: Property, to json: Bytes, in edit: inout Edit) -> SQLValue? {
+    private func set(_ attribute: Property, to json: Bytes, in edit: inout Edit) {
         do {
             let value = try attribute.importing(json, isExported: isExported)
             if json.isString, attribute.type == .double || attribute.type == .decimal,
@@ -216,10 +238,8 @@ final class RecordMapper {
             }
             edit.fields.append(Field(name: attribute.originalName, value: value.json))
             if let failure = attribute.failure(of: value.column, in: edit.objectID) { edit.failures.append(failure) }
-            return value.column
         } catch {
             edit.failures.append(attribute.typeFailure(of: json, in: edit.objectID, reason: error.reason))
-            return nil
         }
     }
 }

@@ -21,6 +21,11 @@ struct UnknownNames {
 
     mutating func note(entity name: Bytes) { if entities.count < Self.mostNamed { entities.insert(name.detached()) } }
 
+    mutating func note(field: Bytes, of entity: Bytes) {
+        let name = ObjectKey(entity: entity, id: field)
+        if fields.count < Self.mostNamed, !fields.contains(name) { fields.insert(name.detached()) }
+    }
+
     /// Keeps or leaves out a record's unknown fields, and returns the reasons to refuse it.
     mutating func settle(_ unknown: [FieldPlanner.Plan.Unknown], of record: Record, in edit: inout Edit) throws
         -> [String]
@@ -38,7 +43,6 @@ struct UnknownNames {
                 // Its own name is taken.
                 field.name = Bytes(field.name.string + "_")
             }
-            let entity = edit.objectID.shown.entity
             guard policy != .reject else {
                 let hint = field.name.string.suggestion(among: edit.entity?.properties.map(\.name) ?? [])
                 reasons.append(
@@ -46,8 +50,7 @@ struct UnknownNames {
                 )
                 continue
             }
-            let name = ObjectKey(entity: entity, id: field.name)
-            if fields.count < Self.mostNamed, !fields.contains(name) { fields.insert(name.detached()) }
+            note(field: field.name, of: edit.objectID.shown.entity)
             if policy == .keep { edit.fields.append(field) }
         }
         return reasons

@@ -2,9 +2,13 @@ import Tidemark
 
 /// MongoDB's extended JSON, in which a typed value is an object such as `{"$oid": "…"}`.
 enum ExtendedJSON {
+    static func mayBeIn(_ json: Bytes) -> Bool {
+        json.offset(of: UInt8(ascii: "$")) != nil && json.contains(run: #"{"$"#)
+    }
+
     /// The value with each such object replaced by plain JSON. What has no plain form stays as it is.
     static func plain(_ json: Bytes, repairs: inout JSONScanner.Repairs) throws -> Bytes {
-        guard json.isObject || json.isArray, json.contains(run: #""$"#) else { return json }
+        guard json.isObject || json.isArray, mayBeIn(json) else { return json }
         if json.isArray { return Bytes(jsonArray: try json.jsonElements().map { try plain($0, repairs: &repairs) }) }
         let fields = try json.jsonFields().map { Field(name: $0.name, value: try plain($0.value, repairs: &repairs)) }
         if fields.count == 2, let data = fields["$binary"], data.isString, let type = fields["$type"] {

@@ -17,6 +17,9 @@ package final class RecordReader {
     let options: ImportOptions
     let model: Model?
     let chosenEntity: Bytes?
+    /// Is offered each foreign record after the first as text, and returns whether it has dealt with it.
+    var shortcut: ((_ text: Bytes, _ spans: [JSONScanner.Span], _ entity: Bytes, _ offset: Int) throws -> Bool)?
+    private var spans: [JSONScanner.Span] = []
     private var notices: [String] = []
     /// Whether the source is Tidemark's own export, which its first record decides.
     private(set) var isExport: Bool?
@@ -152,7 +155,12 @@ package final class RecordReader {
         // An export must read back whatever a store took, so its lines may be a level deeper and as large as an object.
         let looksExported = try isExport ?? (stream.source.read(10, at: offset) == #"{"entity":"#)
         stream.mostValueBytes = looksExported ? Limits.objectBytes + Limits.recordBytes : Limits.recordBytes
-        var fields = try stream.fields(insideWrappers: looksExported ? 1 : 0)
+        let text = try stream.object(insideWrappers: looksExported ? 1 : 0, spans: &spans)
+        if isExport == false, id == nil, let entity = setting.entity, try shortcut?(text, spans, entity, offset) == true
+        {
+            return wasWrapped = false
+        }
+        var fields = text.fields(at: spans)
         var content = isExport == false ? nil : try Wrapper.exportLine(fields)
         isExport = isExport ?? (content != nil)
         if content == nil {

@@ -15,6 +15,12 @@ enum Wrapper {
 
     private static let resourceMembers: [Bytes] = ["type", "id", "lid", "attributes", "relationships", "links", "meta"]
 
+    /// Whether an object with these members could be a foreign wrapper.
+    static func mayBeOne(withMembers names: [Bytes]) -> Bool {
+        names.contains("model") && names.contains("fields")
+            || names.contains("type") && (names.contains("geometry") || names.allSatisfy(resourceMembers.contains))
+    }
+
     static func exportLine(_ fields: [Field]) throws -> Content? {
         guard fields.count == 3, let entity = fields["entity"], entity.isString, let id = fields["id"], id.isString,
             let values = fields["values"], values.isObject

@@ -14,17 +14,28 @@ final class LinkIndex {
     private unowned let snapshot: Snapshot
     /// By the number of the entity that the id was looked up in.
     private var targets: [[Bytes: Target?]]
-    private var hasRows: [ObjectIdentifier: Bool] = [:]
+    private var usedRelationships: [ObjectIdentifier: Bool] = [:]
 
     init(for snapshot: Snapshot) {
         self.snapshot = snapshot
         targets = Array(repeating: [:], count: snapshot.model?.entities.count ?? 0)
     }
 
-    func target(of link: Link) throws -> Target? {
-        let entity = link.relationship.target
-        if let known = targets[entity.number][link.target] { return known }
-        let id = link.target.detached()
+    func target(of link: Link) throws -> Target? { try target(link.target, in: link.relationship.target) }
+
+    func standing(of id: Bytes, in entity: Entity) throws -> StoredObject.Standing? {
+        try target(id, in: entity)?.standing
+    }
+
+    /// Whether it must hear of this entity's new objects.
+    func follows(_ entity: Entity) -> Bool {
+        entity.hasMembersByToOne || entity.parent != nil || !targets[entity.number].isEmpty
+    }
+
+    @inline(__always)
+    private func target(_ given: Bytes, in entity: Entity) throws -> Target? {
+        if let known = targets[entity.number][given] { return known }
+        let id = given.detached()
         let visible = try entity.family.count == 1 ? snapshot.table(of: entity.family[0]).standing(ofID: id) : nil
         let found =
             try visible.map { Target(key: ObjectKey(entity: entity.family[0].originalName, id: id), standing: $0) }
@@ -55,13 +66,20 @@ final class LinkIndex {
 
     /// Whether any link that no column shows leads to this id.
     func hasLinks(to id: Bytes, of entity: Entity) throws -> Bool {
-        for relationship in entity.relationships where relationship.inverse.holdsLinks {
-            let incoming = relationship.inverse
-            let isUsed = try hasRows[ObjectIdentifier(incoming)] ?? hasRow(of: incoming, "", [])
-            hasRows[ObjectIdentifier(incoming)] = isUsed
-            if isUsed, try hasRow(of: incoming, " AND target = ?", [.text(id)]) { return true }
+        try entity.relationships.contains {
+            try isUsed($0.inverse) && hasRow(of: $0.inverse, " AND target = ?", [.text(id)])
         }
-        return false
+    }
+
+    /// Whether any such link leads to any object of this entity.
+    func hasRows(to entity: Entity) throws -> Bool { try entity.relationships.contains { try isUsed($0.inverse) } }
+
+    private func isUsed(_ relationship: Property) throws -> Bool {
+        guard relationship.holdsLinks else { return false }
+        if let known = usedRelationships[ObjectIdentifier(relationship)] { return known }
+        let isUsed = try hasRow(of: relationship, "", [])
+        usedRelationships[ObjectIdentifier(relationship)] = isUsed
+        return isUsed
     }
 
     /// Those of an object's links that no column stands for.
@@ -107,7 +125,7 @@ final class LinkIndex {
         for link in missing {
             try connection["INSERT INTO tm_links VALUES (?, ?, ?, ?, ?)"]
                 .run(source + [.text(link.relationship.originalName), .text(link.target), .integer(standing)])
-            hasRows[ObjectIdentifier(link.relationship)] = true
+            usedRelationships[ObjectIdentifier(link.relationship)] = true
         }
     }
 

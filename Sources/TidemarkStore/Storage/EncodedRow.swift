@@ -1,15 +1,16 @@
 import TidemarkCore
 
-/// An object as the values of its row. Making one touches no database, so an import does that on another thread.
-struct EncodedRow: Sendable {
+/// An object as the values of its row.
+struct EncodedRow {
+    /// The id, the two columns of what is pending, the clock and the undeclared properties.
+    static let reservedValues: Int = 5
     /// In the table's order, from the id on, without the last two of `tm_objects`.
     private(set) var values: [SQLValue]
     /// Whether a column is of another type than its cell, or breaks a check.
     private(set) var hasFaults: Bool = false
 
-    /// `shownTarget` says which id each to-one's column shows. `checked` has, by slot, the columns of cells that are known
-    /// to be canonical and to pass their checks.
-    init(_ object: StoredObject, checked: [SQLValue?] = [], shownTarget: (Property) throws -> Bytes?) rethrows {
+    /// `shownTarget` says which id each to-one's column shows.
+    init(_ object: StoredObject, shownTarget: (Property) throws -> Bytes?) rethrows {
         let cells = object.state.cells
         values = []
         values.reserveCapacity(8 + (object.entity?.columns.count ?? 0))
@@ -36,12 +37,6 @@ struct EncodedRow: Sendable {
             while next < cells.count, cells[next].name < property.originalName {
                 setAside(cells[next])
                 next += 1
-            }
-            if property.slot < checked.count, let column = checked[property.slot] {
-                if property !== idAttribute { values.append(column) }
-                mask[number >> 3] |= 1 << UInt8(number & 7)
-                next += 1
-                continue
             }
             let json = next < cells.count && cells[next].name == property.originalName ? cells[next].value : nil
             let shown: AttributeType.Value

@@ -12,12 +12,15 @@ final class ObjectTable {
     private let entities: NameTable
     private var finding: Statement?
     private var findingClock: Statement?
-    private var inserting: Statement?
+    /// By how many rows they take.
+    private var inserting: [Int: Statement] = [:]
+    private var plainEncoder: PlainRowEncoder
 
     init(
         _ layout: TableLayout?, model: Model?, on connection: Connection, entities: NameTable, named name: String? = nil
     ) {
         (sqlName, isDeclared) = (name ?? layout?.name ?? "tm_objects", layout != nil)
+        plainEncoder = PlainRowEncoder(entity: layout?.entity)
         (self.layout, self.model, self.connection, self.entities) = (layout, model, connection, entities)
     }
 
@@ -25,14 +28,51 @@ final class ObjectTable {
         "SELECT \(layout?.allColumns ?? "tm_change, tm_id, tm_pending, tm_unsent, tm_clock, tm_extra, tm_entity") FROM \(sqlName)"
     }
 
-    func load(_ key: ObjectKey) throws -> StoredObject? {
+    func load(_ key: ObjectKey) throws -> StoredObject? { try find(key, decode) }
+
+    private func find<Result>(_ key: ObjectKey, _ read: (SQLRow) throws -> Result) throws -> Result? {
         let statement =
             try finding
             ?? connection["\(selection) WHERE " + (layout.map { "\($0.id) = ?" } ?? "tm_id = ? AND tm_entity = ?")]
         finding = statement
-        if layout != nil { return try statement.first([.text(key.id)], decode) }
+        if isDeclared { return try statement.first([.text(key.id)], read) }
         return try entities.existingNumber(of: key.entity).flatMap {
-            try statement.first([.text(key.id), .integer($0)], decode)
+            try statement.first([.text(key.id), .integer($0)], read)
+        }
+    }
+
+    /// The number of a plain row that has every cell which these values give, with the same value.
+    func row(holdingAllOf values: UnsafeBufferPointer<SQLValue>, in shape: RowShape) throws -> Int? {
+        try find(ObjectKey(entity: shape.entityName.unsafelyBorrowed, id: values[0].text ?? "")) { row -> Int? in
+            guard let (mask, _) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(4)),
+                mask.count == shape.mask.count,
+                mask.indices.allSatisfy({ mask[$0] & shape.mask[$0] == shape.mask[$0] }),
+                values[4].isNull || values[4].text == row.borrowedBytes(5)
+            else { return nil }
+            var place = EncodedRow.reservedValues
+            for index in shape.columns.indices where !shape.columns[index].isID {
+                guard shape.columns[index].source == nil || row.borrowedValue(place + 1) == values[place] else {
+                    return nil
+                }
+                place += 1
+            }
+            return row.integer(0)
+        } ?? nil
+    }
+
+    /// Visits the pending objects that `clauses` select, each with its pending cells encoded, while `visit` returns true.
+    func scanPending(
+        _ clauses: String, _ values: [SQLValue],
+        _ visit: (ObjectKey, _ encoded: Bytes, _ since: Int, _ change: Int) throws -> Bool
+    ) throws {
+        var arena = ByteArena()
+        try connection["\(selection) \(clauses)"].scan(values) { row in
+            let key = ObjectKey(
+                entity: try layout?.entity.originalName ?? entities.name(of: row.integer(6)),
+                id: row.withBuffer(1) { arena.copy($0) })
+            return try visit(
+                key, plainEncoder.encodedState(of: row) ?? decode(row).state.pendingPart.encoded, row.integer(2),
+                row.integer(0))
         }
     }
 
@@ -68,20 +108,17 @@ final class ObjectTable {
         }
     }
 
-    /// Returns false, and writes nothing, if the table has a row for this key.
-    func insert(_ row: borrowing EncodedRow, change: Int, entity: Bytes, isVisible: Bool) throws -> Bool {
-        let count = row.values.count
+    /// Inserts rows in order up to the first whose key the table has, and returns how many that were.
+    func insert(_ rows: [UnsafeBufferPointer<SQLValue>], firstChange: Int, entity: Bytes, isVisible: Bool) throws -> Int
+    {
+        let ending: [SQLValue] = isDeclared ? [] : [.integer(try entities.number(of: entity)), SQLValue(isVisible)]
         let statement =
-            try inserting
+            try inserting[rows.count]
             ?? connection[
-                "INSERT OR IGNORE INTO \(sqlName) VALUES (?\(count + 1), "
-                    + (Array(1...count) + (layout == nil ? [count + 2, count + 3] : [])).map { "?\($0)" }.joined(
-                        separator: ", ") + ")"]
-        inserting = statement
-        if isDeclared { return try statement.run(row.values, then: change) == 1 }
-        return try statement.run(
-            row.values, then: change, entities.number(of: entity), isVisible ? 1 : 0)
-            == 1
+                "INSERT OR FAIL INTO \(sqlName) VALUES "
+                    + rows.map { "(\(placeholders(1 + $0.count + ending.count)))" }.joined(separator: ", ")]
+        inserting[rows.count] = statement
+        return try statement.insert(rows, numberedFrom: firstChange, ending: ending)
     }
 
     /// Copies some rows to a new table in the order of their ids, which is the quickest to insert them in.

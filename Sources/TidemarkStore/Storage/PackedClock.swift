@@ -9,6 +9,31 @@ package struct PackedClock {
     private var stamps: ByteReader
 
     static func pack(_ object: StoredObject, columnMask: [UInt8], innerCells: [Cell]) -> Bytes {
+        var bytes = start(of: object, columnMask: columnMask, innerCells: innerCells)
+        bytes.append(stampsOf: object.state.cells)
+        return Bytes(bytes)
+    }
+
+    /// What comes before the stamps of a new, visible object whose only inner cell is its creation.
+    static func startOfPlainRow(author: Int, columnMask: [UInt8]) -> Bytes {
+        var object = StoredObject(key: ObjectKey(entity: "", id: ""))
+        (object.standing, object.author) = (.plain, author)
+        return Bytes(start(of: object, columnMask: columnMask, innerCells: [Cell(name: CellName.created, value: "")]))
+    }
+
+    /// The mask and the stamps of a clock, if its object is plain and its only inner cell is its creation.
+    static func partsOfPlainRow(_ clock: Bytes) throws(MalformedData) -> (columnMask: Bytes, stamps: Bytes)? {
+        var reader = ByteReader(clock)
+        guard try reader.byte() == StoredObject.Standing.plain.rawValue else { return nil }
+        for _ in 0..<3 { _ = try reader.varint() }
+        let mask = try reader.sized()
+        guard try reader.varint() == 1, try reader.sized() == CellName.created, try reader.varint() == 0 else {
+            return nil
+        }
+        return (mask, clock.slice(from: reader.offset))
+    }
+
+    private static func start(of object: StoredObject, columnMask: [UInt8], innerCells: [Cell]) -> [UInt8] {
         var bytes = [UInt8](capacity: 48)
         bytes.append(object.standing.rawValue)
         bytes.append(varint: object.author)
@@ -21,8 +46,7 @@ package struct PackedClock {
             bytes.append(sized: cell.name)
             bytes.append(sized: cell.value)
         }
-        bytes.append(stampsOf: object.state.cells)
-        return Bytes(bytes)
+        return bytes
     }
 
     static func standing(in clock: UnsafeRawBufferPointer) -> StoredObject.Standing? {

@@ -4,7 +4,7 @@ import TidemarkSQLite
 /// The pending cells of one object, as read for a push.
 package struct PendingObject {
     package let key: ObjectKey
-    package let cells: ObjectState
+    package let encodedCells: Bytes
     /// Where it lay. Passing this to `scanPending` goes on after it.
     package let place: PendingCursor
 }
@@ -34,9 +34,10 @@ extension Snapshot {
         for table in tables.dropFirst(cursor.table) {
             let values: [SQLValue] = [.integer(place.since), .integer(place.change), .integer(lastChange)]
             for range in ranges where goesOn {
-                try table.scan("WHERE \(range) AND +tm_change <= ?3 ORDER BY tm_pending, tm_change", values) { object in
-                    (place.since, place.change) = (object.pendingSince ?? 0, object.change)
-                    goesOn = try visit(PendingObject(key: object.key, cells: object.state.pendingPart, place: place))
+                try table.scanPending("WHERE \(range) AND +tm_change <= ?3 ORDER BY tm_pending, tm_change", values) {
+                    key, encoded, since, change in
+                    (place.since, place.change) = (since, change)
+                    goesOn = try visit(PendingObject(key: key, encodedCells: encoded, place: place))
                     return goesOn
                 }
             }

@@ -31,16 +31,24 @@ extension Transaction {
 
     /// Clears the cells that the hub took, where they are still the ones that were sent.
     package func acknowledge(_ sent: [PendingObject]) throws {
-        let clearing = try tables.map {
-            try connection["UPDATE \($0.sqlName) SET tm_pending = NULL, tm_unsent = NULL WHERE tm_change = ?"]
-        }
-        for pending in sent {
-            // A row that still has its number has not been written since it was read.
-            let table = pending.place.table
-            if table < clearing.count, try clearing[table].run([.integer(pending.place.change)]) == 1 { continue }
-            guard var object = try load(pending.key) else { continue }
-            object.state.acknowledge(pending.cells)
-            try store(object, showsOtherwise: false)
+        let tables = tables
+        var rest = sent[...]
+        while let first = rest.first?.place {
+            // A row that still has its number has not been written since it was read, and numbers mostly come in runs.
+            let run = rest.prefix(
+                zip(rest, 0...).prefix { $0.place.table == first.table && $0.place.change == first.change + $1 }.count)
+            rest = rest.dropFirst(run.count)
+            let cleared = try tables.dropFirst(first.table).first.map {
+                try connection[
+                    "UPDATE \($0.sqlName) SET tm_pending = NULL, tm_unsent = NULL WHERE tm_change BETWEEN ? AND ?"
+                ]
+                .run([.integer(first.change), .integer(first.change + run.count - 1)])
+            }
+            for pending in run where cleared != run.count {
+                guard var object = try load(pending.key), object.state.hasPendingCells else { continue }
+                object.state.acknowledge(try ObjectState(decoding: pending.encodedCells))
+                try store(object, showsOtherwise: false)
+            }
         }
         isNews = true
     }

@@ -62,20 +62,29 @@ package final class BulkWriter {
     /// Whether a record with this key would create an object.
     package func wouldCreate(_ key: ObjectKey) throws -> Bool { try transaction.load(key)?.standing.isVisible != true }
 
-    package func add(_ prepared: PreparedEdit) throws {
-        let edit = prepared.edit
-        var wasPlain = false
-        let old =
-            try transaction.isSeeding
-            ? seed(edit)
-            : transaction.insertOrLoad(edit, plain: prepared.plain) { isPlain in
-                created.insert(transaction.lastChange)
-                wasPlain = isPlain
-            }
-        // Nothing linked to a plain new object, so its lists have nothing to remove.
-        let lists = edit.lists.filter { !wasPlain || !$0.isImplied && !$0.added.isEmpty }.map {
+    /// Writes a batch in this order. `other` is called for each entry that takes more than its row, and adds that edit.
+    package func add(_ batch: RowBatch, in order: [Int], other: (_ index: Int) throws -> Void) throws {
+        transaction.isLocal = true
+        try transaction.write(batch, in: order) { changes in
+            for change in changes { created.insert(change) }
+            tally.inserted += changes.count
+        } other: { index in
+            guard !transaction.expectsNew, let change = try transaction.unchangedRow(like: batch.entries[index]),
+                !seen.contains(change)
+            else { return try other(index) }
+            guard !created.contains(change) else { return }
+            seen.insert(change)
+            tally.unchanged += 1
+        }
+    }
+
+    package func add(_ edit: Edit) throws {
+        let lists = edit.lists.map {
             Field(name: $0.relationship.originalName, value: Bytes(jsonArray: $0.added.map(\.jsonString)))
         }
+        let old =
+            try transaction.isSeeding
+            ? seed(edit) : transaction.insertOrLoad(edit) { created.insert(transaction.lastChange) }
         if transaction.isSeeding, let old {
             if created.contains(old.change) {
                 try transaction.seed(edit.fields, into: edit.key, replacing: true)

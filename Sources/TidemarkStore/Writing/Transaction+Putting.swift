@@ -6,37 +6,26 @@ extension Transaction {
         case inserted, updated, unchanged
     }
 
-    package func preparer() throws -> EditPreparer {
-        EditPreparer(stamp: stamp(over: ObjectState()), author: try author())
-    }
-
     /// Creates the object, or sets the given properties of the one that is there. Its lists are left to `apply(_:to:)`.
     @discardableResult
     package func put(_ edit: Edit) throws -> Outcome {
-        for field in edit.fields where field.value.count > Limits.recordBytes || !JSONScanner.isCanonical(field.value) {
-            let fault = JSONFault(field.value.count > Limits.recordBytes ? .tooLarge : .tooDeep, at: 0)
-            throw TidemarkError(.invalidData, "\(edit.objectID), \(field.name.quoted): \(fault.explanation)")
-        }
+        try edit.checkValues()
         edit.failures.forEach(refuse)
-        return try insertOrLoad(edit, plain: nil).map { try put(edit.fields, on: $0) } ?? .inserted
+        return try insertOrLoad(edit).map { try put(edit.fields, on: $0) } ?? .inserted
     }
 
     /// Creates the object and returns nil if the store has never had it; else returns what it has, unchanged.
-    func insertOrLoad(_ edit: Edit, plain: PlainRow?, onInsert: (_ isPlain: Bool) -> Void = { _ in }) throws
+    func insertOrLoad(_ edit: Edit, onInsert: () -> Void = {}) throws
         -> StoredObject?
     {
         isLocal = true
         try edit.key.checkLimits()
         if let existing = try loadIfExpected(edit.key, of: edit.entity) { return existing }
-        if let plain, try insertPlain(plain, key: edit.key, entity: edit.entity) {
-            onInsert(true)
-            return nil
-        }
         let object = StoredObject(
             key: edit.key, entity: edit.entity,
             state: ObjectState(creating: edit.fields, at: stamp(over: ObjectState())))
         if let existing = try loadOrCreate(object) { return existing }
-        onInsert(false)
+        onInsert()
         try didCreate(object)
         try didWrite(edit.fields, to: object)
         return nil
@@ -208,6 +197,18 @@ extension Transaction {
         }
         for source in try sources(of: relationship.inverse, to: object.key.id, .any) where source != partner {
             try nullify(Link(relationship.inverse, to: object.key.id), in: source)
+        }
+    }
+}
+
+extension Edit {
+    func checkValues() throws(TidemarkError) {
+        for field in fields
+        where field.value.count > Limits.recordBytes
+            || (field.value.isArray || field.value.isObject) && !JSONScanner.isCanonical(field.value)
+        {
+            let fault = JSONFault(field.value.count > Limits.recordBytes ? .tooLarge : .tooDeep, at: 0)
+            throw TidemarkError(.invalidData, "\(objectID), \(field.name.quoted): \(fault.explanation)")
         }
     }
 }

@@ -40,7 +40,7 @@ package final class Transaction: Snapshot {
     /// By the number in `tm_entities`: how many more objects show.
     var countChanges: [Int: Int] = [:]
     /// Whether the last object was new. Runs are long, so this guess saves a lookup for most objects.
-    private var expectsNew: Bool = false
+    var expectsNew: Bool = false
     /// By entity number: whether `tm_objects` has rows of it.
     private var hasInvisibleRows: [Int: Bool] = [:]
 
@@ -75,23 +75,6 @@ package final class Transaction: Snapshot {
         expectsNew = existing == nil
         if existing == nil { try write(fresh, as: standing) }
         return existing
-    }
-
-    /// The short way for a new object that affects nothing else: nothing links to it, and all that it links to is plainly
-    /// there. Returns false, and writes nothing, if it is not such an object.
-    func insertPlain(_ plain: borrowing PlainRow, key: ObjectKey, entity: Entity?) throws -> Bool {
-        guard expectsNew else { return false }
-        if let entity {
-            guard try !mayHaveInvisibleRows(entity), try !links.hasLinks(to: key.id, of: entity) else { return false }
-            for link in plain.links where try links.target(of: link)?.standing != .plain { return false }
-        }
-        expectsNew = try table(of: entity).insert(
-            plain.row, change: lastChange + 1, entity: key.entity, isVisible: true)
-        guard expectsNew else { return false }
-        if let entity { links.didInsert(key, of: entity) }
-        lastChange += 1
-        countChanges[try entities.number(of: key.entity), default: 0] += 1
-        return true
     }
 
     /// The object under a key, if the guess is that there is one and there is.
@@ -184,10 +167,11 @@ package final class Transaction: Snapshot {
         object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
         let row =
             try EncodedRow(object) { try shownTarget(of: object, by: $0) }
-        guard
+        let inserted = try row.values.withUnsafeBufferPointer {
             try table(of: standing.isVisible ? object.entity : nil).insert(
-                row, change: object.change, entity: object.key.entity, isVisible: standing.isVisible)
-        else { return false }
+                [$0], firstChange: object.change, entity: object.key.entity, isVisible: standing.isVisible)
+        }
+        guard inserted == 1 else { return false }
         lastChange += 1
         if given.change != 0 { onMove?(given.change, object.change) }
         if flips { countChanges[try entities.number(of: object.key.entity), default: 0] += standing.isVisible ? 1 : -1 }
@@ -227,7 +211,7 @@ package final class Transaction: Snapshot {
         }
     }
 
-    private func mayHaveInvisibleRows(_ entity: Entity) throws -> Bool {
+    func mayHaveInvisibleRows(_ entity: Entity) throws -> Bool {
         if let known = hasInvisibleRows[entity.number] { return known }
         let number = try entities.number(of: entity.originalName)
         let answer = try connection.integer("SELECT 1 FROM tm_objects WHERE tm_entity = ?", [.integer(number)]) == 1

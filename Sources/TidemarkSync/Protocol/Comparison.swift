@@ -71,7 +71,7 @@ package struct HubComparison {
             }
             return
         }
-        var theirs = Dictionary(try WireObject.all(in: reply.objects).map { ($0.key, $0.state) }) { $1 }
+        var theirs = Dictionary(try WireObject.all(in: reply.objects).map { ($0.key, try $0.state) }) { $1 }
         let selection = try RangeSelection(ranges, splitDigits: 0)
         try report(
             store.read { snapshot in

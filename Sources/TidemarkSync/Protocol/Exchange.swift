@@ -13,7 +13,9 @@ package final class Exchange {
         package let body: Bytes
         package let request: HubRequest
         let epoch: Int
-        let objects: [PendingObject]
+        let page: PushPage?
+
+        var objects: [PendingObject] { page?.objects ?? [] }
     }
 
     private enum Phase {
@@ -42,6 +44,7 @@ package final class Exchange {
     private var pullBudget: PageBudget
     private var pushBudget: PageBudget
     private var head: Int = 0
+    private var latestReport: HubRequest.Report?
     private var clockOffsetSeconds: Int?
     private var needsPush: Bool = true
     private var refusedPasses: Int = 0
@@ -140,6 +143,16 @@ package final class Exchange {
         }
     }
 
+    /// A message that only tells the hub how this device stands, if that has changed since it last did.
+    package func reportMessage() throws -> Message? {
+        try store.read { snapshot in
+            let (told, progress) = (latestReport, try progress(in: snapshot))
+            let request = try request(.wait, progress, in: snapshot)
+            let isKnown = told?.conflicts == request.report?.conflicts && told?.problem == request.report?.problem
+            return isKnown ? nil : try message(request, epoch: progress.epoch)
+        }
+    }
+
     /// Asks for the digests of some ranges, or without `splitDigits` for their objects.
     package func digestMessage(ranges: [String], splitDigits: Int?) throws -> Message {
         try store.read { snapshot in
@@ -172,14 +185,17 @@ package final class Exchange {
         -> HubRequest
     {
         var request = HubRequest(operation, cursor: progress.cursor, places: progress.places)
-        request.report = HubRequest.Report(time: store.surroundings.now(), conflicts: try snapshot.conflictCount())
+        let problem = try snapshot.syncRecord().problem.flatMap { $0.isBlocking ? $0.reason : nil }
+        request.report = HubRequest.Report(
+            time: store.surroundings.now(), conflicts: try snapshot.conflictCount(), problem: problem)
+        latestReport = request.report
         return request
     }
 
-    private func message(_ request: HubRequest, epoch: Int, objects: [PendingObject] = []) throws -> Message {
+    private func message(_ request: HubRequest, epoch: Int, page: PushPage? = nil) throws -> Message {
         Message(
             path: request.path(space: address.space), body: try request.encoded(), request: request, epoch: epoch,
-            objects: objects)
+            page: page)
     }
 
     private func startPushing() throws {
@@ -195,11 +211,11 @@ package final class Exchange {
         let progress = try progress(in: snapshot)
         var request = try request(.push, progress, in: snapshot)
         (request.objects, request.isForced) = (page.encoded, refusedPasses >= Self.refusalsBeforeForcing)
-        return try message(request, epoch: progress.epoch, objects: page.objects)
+        return try message(request, epoch: progress.epoch, page: page)
     }
 
     private func movePast(_ message: Message) {
-        guard case .pushing(_, let through) = phase, let last = message.objects.lazy.map(\.place).max() else { return }
+        guard case .pushing(_, let through) = phase, let last = message.objects.last?.place else { return }
         phase = .pushing(last, through: through)
     }
 
@@ -278,14 +294,12 @@ package final class Exchange {
             throw Wire.Fault.malformed("a page does not move the cursor")
         }
         // Sorted, the page touches each part of the store's indexes once.
-        let objects = try WireObject.all(in: reply.objects).sorted { $0.key < $1.key }
+        let objects = try WireObject.all(in: reply.objects)
+        let states = objects.map(\.key).sortedIndexes().map { (objects[$0].key, objects[$0].encodedState) }
         var news = 0
         try apply(message) { transaction, record in
             let wasSeen = through.position <= record.progress.seenThrough
-            for object in objects
-            where try transaction.merge(object.state, into: object.key, recordingConflicts: !wasSeen) {
-                news += 1
-            }
+            news = try transaction.merge(all: states, recordingConflicts: !wasSeen)
             if transaction.metOwnUnknownWrite {
                 try transaction.renameReplica(to: store.surroundings.random())
                 notice(
@@ -307,17 +321,21 @@ package final class Exchange {
         guard let previousHead = reply.previousHead, untaken.allSatisfy(message.objects.indices.contains) else {
             throw Wire.Fault.malformed("it does not answer the push")
         }
-        let taken = message.objects.indices.filter { !untaken.contains($0) }.map { message.objects[$0] }
+        let order = message.page?.order ?? []
+        let left = Set(untaken.map { order[$0] })
+        let taken =
+            left.isEmpty
+            ? message.objects : message.objects.indices.filter { !left.contains($0) }.map { message.objects[$0] }
         let overwritten = try WireObject.all(in: reply.objects)
         try apply(message) { transaction, record in
             for object in overwritten { try transaction.merge(object.state, into: object.key) }
-            try transaction.acknowledge(taken.sorted { $0.place < $1.place })
+            try transaction.acknowledge(taken)
             record.progress.pushed(after: previousHead, head: reply.head)
             if !taken.isEmpty, leftovers.fault == nil { record.problem = nil }
         }
         pushed += taken.count
         if !taken.isEmpty { steps += 1 }
-        for index in reply.tooLarge { leftovers.leave(message.objects[index].key) }
+        for index in reply.tooLarge { leftovers.leave(message.objects[order[index]].key) }
         needsPush = needsPush || !reply.changed.isEmpty
         pushBudget.succeeded(usingBytes: message.request.objects.count, bodyBytes: message.body.count)
         movePast(message)

@@ -3,29 +3,31 @@ import TidemarkProtocol
 
 /// The next pending objects that fit a budget, at least one, sorted by key as the hub wants them.
 struct PushPage {
+    /// As they lie in the store.
     let objects: [PendingObject]
+    /// Their indexes, in the order of the message.
+    let order: [Int]
     let encoded: Bytes
 
     init(from snapshot: Snapshot, after cursor: PendingCursor, through: Int, budget: Int, leftovers: inout Leftovers)
         throws
     {
-        var page: [(object: PendingObject, state: Bytes)] = []
-        var size = 0
+        var (page, size) = ([PendingObject](), 0)
         try snapshot.scanPending(after: cursor, through: through) { object in
-            let state = object.cells.encoded
-            guard state.count <= Wire.objectBytes, object.cells.cells.count <= ObjectState.mostCells else {
+            var reader = ByteReader(object.encodedCells.unsafelyBorrowed)
+            guard object.encodedCells.count <= Wire.objectBytes, try reader.varint() <= EncodedState.mostCells else {
                 leftovers.leave(object.key)
                 return true
             }
-            size += state.count + object.key.entity.count + object.key.id.count
+            size += object.encodedCells.count + object.key.entity.count + object.key.id.count
             guard page.isEmpty || size <= budget else { return false }
-            page.append((object, state))
+            page.append(object)
             return page.count < Wire.mostPushedObjects
         }
-        page.sort { $0.object.key < $1.object.key }
-        var bytes: [UInt8] = []
-        for (object, state) in page { bytes.append(object: object.key, encodedState: state) }
-        (objects, encoded) = (page.map(\.object), Bytes(bytes))
+        (objects, order) = (page, page.map(\.key).sortedIndexes())
+        var bytes = [UInt8](capacity: size + 4 * page.count)
+        for index in order { bytes.append(object: page[index].key, encodedState: page[index].encodedCells) }
+        encoded = Bytes(bytes)
     }
 }
 

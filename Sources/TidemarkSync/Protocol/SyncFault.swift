@@ -73,7 +73,11 @@ package struct HubResponse: Sendable {
                 .blocking,
                 "\(said) It may have been revoked, or the hub wiped or restored; nothing here is lost. Make one there with 'tidemark hub token add', "
                     + "and put it in the token file or TIDEMARK_TOKEN. The system service then needs a restart.")
-        case 403: return SyncFault(.blocking, "\(said) Check --space, or get another token from the hub's operator.")
+        case 403:
+            return SyncFault(
+                .blocking,
+                "\(said) \(said.contains("read-only") ? "Get" : "Check --space, or get") another token from the hub's operator."
+            )
         case 413: return SyncFault(.tooLarge, "\(said) Raise the body limit of the proxy before the hub.")
         case 300..<400:
             return SyncFault(

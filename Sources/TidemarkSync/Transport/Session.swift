@@ -52,7 +52,10 @@ final class Session {
             try exchange.conclude(interruptedBy: fault)
             return .interrupted(fault)
         }
-        return try exchange.conclude().map(Ending.withLeftovers) ?? .level
+        let leftovers = try exchange.conclude()
+        // It is only for those who watch the fleet, and the next request says the same.
+        _ = try? exchange.reportMessage().map { try send($0, silenceSeconds: 2) }
+        return leftovers.map(Ending.withLeftovers) ?? .level
     }
 
     /// Holds the store's turn meanwhile, so that no push is half acknowledged.

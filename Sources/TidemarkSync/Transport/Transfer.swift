@@ -104,7 +104,11 @@ final class Transfer {
                 "The hub at \(hub) cannot be reached (\(String(cString: curl_easy_strerror(code)))). "
                     + "Check the network and that the hub runs. \(SyncFault.willRetry)")
         default:
-            return SyncFault(.cut, "The connection to \(hub) failed (\(detail.printable())). \(SyncFault.willRetry)")
+            let hint =
+                code == CURLE_GOT_NOTHING || code == CURLE_SSL_CONNECT_ERROR
+                ? " If that lasts, check whether it takes http or https." : ""
+            return SyncFault(
+                .cut, "The connection to \(hub) failed (\(detail.printable())).\(hint) \(SyncFault.willRetry)")
         }
     }
 }

@@ -59,7 +59,7 @@ import TidemarkProtocol
             guard !state.cells.isEmpty else { continue }
             var bytes: [UInt8] = []
             bytes.append(object: ObjectKey(entity: "e", id: "é"), encodedState: state.encoded)
-            #expect(try WireObject.all(in: Bytes(bytes)).map(\.state) == [state], "seed \(seed)")
+            #expect(try WireObject.all(in: Bytes(bytes)).map { try $0.state } == [state], "seed \(seed)")
             #expect(throws: Wire.Fault.self) { try WireObject.all(in: Bytes(Array(bytes.dropLast()))) }
         }
     }

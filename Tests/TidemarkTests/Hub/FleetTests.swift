@@ -62,6 +62,25 @@ import TidemarkService
         #expect(try poll.readAll(limit: 4096).string.contains(" 401 ") && !hub.process.errors.contains(device))
     }
 
+    @Test func theStatusFollowsWhatADeviceLastDid() throws {
+        let hub = try scratch.startHub(open: false)
+        let tokens = try ["a": token("a"), "b": token("b"), "r": token("r", "--read-only")]
+        func sync(_ name: String, space: String = "default", status: Int32 = 0) throws {
+            try scratch.run(
+                "sync", "--hub", hub.url, "--space", space, "--store", name,
+                environment: ["TIDEMARK_TOKEN": tokens[name] ?? ""], status: status)
+        }
+        for name in ["a", "b"] { try scratch.run("put", "e", "x", #"{"p":"\#(name)"}"#, "--store", name) }
+        try sync("r", space: "wrong", status: 3)
+        for name in ["b", "a", "r"] { try sync(name) }
+        try eventually("only the conflict is left") {
+            let text = try scratch.run("hub", "status", "--data", "hub.db").output
+            return text.hasPrefix("1 of 3") && text.contains("1 conflict")
+        }
+        try Path.remove(scratch.path("hub.db"))
+        #expect(try RawHTTP.port(hub.port).request("GET", "/healthz").status == 503)
+    }
+
     @Test func aCertificateIsVerifiedAndReloaded() throws {
         for name in ["old", "new"] { try makeCertificate(name) }
         func install(_ certificate: String, _ key: String) throws {

@@ -41,7 +41,7 @@ import TidemarkSync
         var (sent, received) = ([Bytes](), 0)
         for _ in 0..<2 {
             try a.sync { message in
-                sent += try WireObject.all(in: message.request.objects).flatMap { $0.state.cells.map(\.name) }
+                sent += try WireObject.all(in: message.request.objects).flatMap { try $0.state.cells.map(\.name) }
                 let response = try fleet.answer(message)
                 received += try response.reply().objects.count
                 return .success(response)

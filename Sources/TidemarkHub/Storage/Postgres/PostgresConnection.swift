@@ -22,7 +22,6 @@ final class PostgresConnection {
     private let handle: OpaquePointer
     private let name: String
     private var prepared: [String: String] = [:]
-    var patienceSeconds: Double = patienceSeconds
 
     /// What a URL names, without its password; nil if libpq cannot read it.
     static func describe(_ url: String) -> String? {
@@ -107,9 +106,9 @@ final class PostgresConnection {
         while true {
             while case let unsent = PQflush(handle), unsent != 0 || PQisBusy(handle) == 1 {
                 guard unsent >= 0 else { throw lastError() }
-                guard wait(for: unsent == 1 ? POLLIN | POLLOUT : POLLIN, seconds: patienceSeconds) else {
+                guard wait(for: unsent == 1 ? POLLIN | POLLOUT : POLLIN, seconds: Self.patienceSeconds) else {
                     throw TidemarkError(
-                        .store, "\(name) has been silent for \(Int(patienceSeconds)) s. Check the database.")
+                        .store, "\(name) has been silent for \(Int(Self.patienceSeconds)) s. Check the database.")
                 }
                 guard PQconsumeInput(handle) == 1 else { throw failure ?? lastError() }
             }

@@ -111,7 +111,11 @@ package final class PostgresStorage: HubStorage, FleetTables {
             defer { copy.database.close() }
             try transaction(Self.snapshot + "; SET LOCAL idle_in_transaction_session_timeout = 0") { connection in
                 let tokens = try connection.rows("SELECT \(Self.tokenColumns) FROM tidemark_tokens")
-                for row in tokens { _ = try copy.addToken(Self.token(row).grant) }
+                var contacts: [Bytes: Contact] = [:]
+                for (grant, contact) in try tokens.map(Self.token) where try copy.addToken(grant) {
+                    contacts[grant.hash] = contact
+                }
+                try copy.record(contacts, [], oldestMinute: 0)
                 for name in try connection.rows("SELECT name FROM tidemark_spaces").compactMap(\.[0].string) {
                     try copy.write(space: name, PostgresSpace(named: name, on: connection, locking: false).copy)
                 }

@@ -36,7 +36,8 @@ package final class SQLiteStorage: HubStorage, FleetTables {
     package func backUp(to path: String, replacing: Bool) throws { try database.backUp(to: path, replacing: replacing) }
 
     package func read<Result>(space: String, _ body: (any SpaceReader) throws -> Result) throws -> Result {
-        try database.read { try body(SQLiteSpace(named: space, on: $0)) }
+        try database.checkInPlace()
+        return try database.read { try body(SQLiteSpace(named: space, on: $0)) }
     }
 
     package func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
@@ -73,7 +74,10 @@ package final class SQLiteStorage: HubStorage, FleetTables {
         }
     }
 
-    func reading<Result>(_ body: (Run) throws -> Result) throws -> Result { try database.read { try body($0.rows) } }
+    func reading<Result>(_ body: (Run) throws -> Result) throws -> Result {
+        try database.checkInPlace()
+        return try database.read { try body($0.rows) }
+    }
 
     func writing<Result>(isDurable: Bool, announcing event: HubEvent?, _ body: (Run) throws -> Result) throws -> Result
     {

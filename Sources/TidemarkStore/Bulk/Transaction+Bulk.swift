@@ -1,0 +1,126 @@
+import TidemarkCore
+import TidemarkSQLite
+
+/// The short way for new objects that affect nothing else: nothing links to them, and all that they link to is plainly
+/// there. Whatever it does not take goes the usual way, with the same result.
+extension Transaction {
+    private static let rowsAStatement: Int = 32
+
+    /// The shapes of this transaction's local rows.
+    package func localShapes() throws -> RowShapes {
+        RowShapes(model: model, author: try author(), stamp: isSeeding ? nil : stamp(over: ObjectState()))
+    }
+
+    /// Creates or edits each object, as `put` does.
+    package func put(all edits: [Edit]) throws {
+        guard edits.count >= Self.rowsAStatement else { return try edits.forEach { try put($0) } }
+        var shapes = try localShapes()
+        isLocal = true
+        for start in stride(from: 0, to: edits.count, by: 30_000) {
+            let (batch, slice) = (RowBatch(), edits[start..<min(start + 30_000, edits.count)])
+            for edit in slice {
+                try edit.checkValues()
+                shapes.append(edit, to: batch)
+            }
+            try write(batch, in: batch.order()) { try put(slice[start + $0]) }
+        }
+    }
+
+    /// Merges states from the hub, and returns how many brought something new. They are sorted by key.
+    package func merge(all states: [(key: ObjectKey, encoded: Bytes)], recordingConflicts: Bool) throws -> Int {
+        var (shapes, values) = (RowShapes(model: model, author: try author(), stamp: nil), [Bytes]())
+        var news = 0
+        for start in stride(from: 0, to: states.count, by: 2000) {
+            let (batch, slice) = (RowBatch(), states[start..<min(start + 2000, states.count)])
+            for (key, encoded) in slice {
+                var reader = ByteReader(encoded.unsafelyBorrowed)
+                let state = try EncodedState(from: &reader)
+                try state.readValues(into: &values)
+                let shape =
+                    try state.hasStamp(of: replica) ? nil : shapes.shape(of: key.entity, encodedNames: state.names)
+                if shape.map({
+                    batch.append(
+                        $0, id: key.id.unsafelyBorrowed, values: values, stamps: state.stamps, pendingSince: nil)
+                }) != true {
+                    batch.appendPlace(for: key)
+                }
+            }
+            news += slice.count
+            try write(batch, in: Array(0..<batch.count)) { index in
+                let (key, encoded) = slice[start + index]
+                if try !merge(ObjectState(decoding: encoded), into: key, recordingConflicts: recordingConflicts) {
+                    news -= 1
+                }
+            }
+        }
+        return news
+    }
+
+    /// Inserts the rows that it can, and calls `other` in their turn for the rest. `onInsert` gets the new rows' numbers.
+    func write(
+        _ batch: RowBatch, in order: [Int], onInsert: (ClosedRange<Int>) -> Void = { _ in },
+        other: (_ index: Int) throws -> Void
+    ) throws {
+        var (next, streak) = (0, 0)
+        var run: [UnsafeBufferPointer<SQLValue>] = []
+        while next < order.count {
+            // Many rows go in one statement only after many single ones were new, since a row that is not ends it.
+            let limit = min(next + (streak >= Self.rowsAStatement ? Self.rowsAStatement : 1), order.count)
+            let first = batch.entries[order[next]].shape?.takeUnretainedValue()
+            run.removeAll(keepingCapacity: true)
+            if expectsNew, let first, try first.entity.map(mayHaveInvisibleRows) != true {
+                let mayHaveReferrers = try first.entity.map(links.hasRows) == true
+                for index in order[next..<limit] {
+                    guard try affectsNothing(batch.entries[index], like: first, mayHaveReferrers: mayHaveReferrers)
+                    else { break }
+                    run.append(UnsafeBufferPointer(batch.entries[index].values))
+                }
+            }
+            if let first, !run.isEmpty {
+                if run.count < Self.rowsAStatement { run.removeLast(run.count - 1) }
+                let count = try insert(run, like: first)
+                if count > 0 { onInsert(lastChange - count + 1...lastChange) }
+                (next, streak, expectsNew) = (next + count, streak + count, count == run.count)
+                if expectsNew { continue }
+            }
+            try other(order[next])
+            (next, streak) = (next + 1, 0)
+        }
+        extendLifetime(batch)
+    }
+
+    private func affectsNothing(_ entry: RowBatch.Entry, like first: RowShape, mayHaveReferrers: Bool) throws -> Bool {
+        guard let shape = entry.shape?.takeUnretainedValue(), shape === first || shape.entityName == first.entityName
+        else { return false }
+        if mayHaveReferrers, let entity = shape.entity, let id = entry.values[0].text,
+            try links.hasLinks(to: id, of: entity)
+        {
+            return false
+        }
+        for (relationship, place) in shape.links {
+            if let id = entry.values[place].text, try links.standing(of: id, in: relationship.target) != .plain {
+                return false
+            }
+        }
+        return true
+    }
+
+    private func insert(_ rows: [UnsafeBufferPointer<SQLValue>], like shape: RowShape) throws -> Int {
+        let count = try table(of: shape.entity).insert(
+            rows, firstChange: lastChange + 1, entity: shape.entityName, isVisible: true)
+        if let entity = shape.entity, links.follows(entity) {
+            for row in rows.prefix(count) {
+                links.didInsert(ObjectKey(entity: shape.entityName, id: row[0].text ?? ""), of: entity)
+            }
+        }
+        lastChange += count
+        countChanges[try entities.number(of: shape.entityName), default: 0] += count
+        return count
+    }
+
+    /// The number of the stored row, if it shows that writing this one would change nothing.
+    func unchangedRow(like entry: RowBatch.Entry) throws -> Int? {
+        guard entry.isWhole, let shape = entry.shape?.takeUnretainedValue() else { return nil }
+        return try table(of: shape.entity).row(holdingAllOf: UnsafeBufferPointer(entry.values), in: shape)
+    }
+}

@@ -1,0 +1,87 @@
+"""Running and measuring the executables."""
+import http.client
+import json
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import namedtuple
+from contextlib import contextmanager
+from pathlib import Path
+
+BUILD = Path(sys.argv[1]).resolve()
+ENVIRONMENT = {"PATH": "/usr/bin:/bin", "HOME": "/nonexistent"}
+Run = namedtuple("Run", "seconds peak output")
+Server = namedtuple("Server", "process url")
+
+
+def measure(*command):
+    start = time.perf_counter()
+    done = subprocess.run(["time", "-f", "%M", *map(str, command)], capture_output=True, text=True, env=ENVIRONMENT)
+    if done.returncode:
+        sys.exit(f"{command[:3]} failed: {done.stderr}")
+    return Run(time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, done.stdout)
+
+
+def tidemark(*arguments):
+    return measure(BUILD / "tidemark", *arguments)
+
+
+def library(*arguments):
+    return measure(BUILD / "tidemark-bench", *arguments)
+
+
+@contextmanager
+def serving(*arguments):
+    process = subprocess.Popen([BUILD / "tidemark", *arguments], stderr=subprocess.PIPE, text=True, env=ENVIRONMENT)
+    try:
+        line = next(line for line in process.stderr if "Serving" in line)
+        yield Server(Path("/proc", str(process.pid)), re.search(r"http://[\d.]+:\d+", line)[0])
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def hub(folder):
+    return serving("hub", "serve", "--data", folder / "hub.db", "--listen", "127.0.0.1:0", "--no-auth")
+
+
+def memory(server, kind="VmRSS"):
+    return int(re.search(kind + r":\s*(\d+)", (server.process / "status").read_text())[1]) / 1024
+
+
+def connect(store):
+    connection = http.client.HTTPConnection("localhost")
+    connection.sock = socket.socket(socket.AF_UNIX)
+    connection.sock.connect(f"{store}.sock")
+    return connection
+
+
+def call(connection, method, path, body=None):
+    connection.request(method, path, body and json.dumps(body))
+    reply = connection.getresponse()
+    text = reply.read()
+    assert reply.status < 300, text
+
+
+def bytes_on_the_wire(url, action):
+    """Calls `action` with an address that leads to `url` for one connection, and counts what passes either way."""
+    sizes = []
+
+    def copy(source, target):
+        while data := source.recv(1 << 16):
+            sizes.append(len(data))
+            target.sendall(data)
+        target.shutdown(socket.SHUT_WR)
+
+    def relay():
+        near, far = listener.accept()[0], socket.create_connection(("127.0.0.1", int(url.rsplit(":", 1)[1])))
+        threading.Thread(target=copy, args=(far, near), daemon=True).start()
+        copy(near, far)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        action(f"http://127.0.0.1:{listener.getsockname()[1]}")
+    return sum(sizes)
