@@ -29,9 +29,10 @@ let package = Package(
         system("CSodium", debian: "libsodium-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
         system("CSystemd", debian: "libsystemd-dev"),
+        system("CVector", debian: "libc6-dev"),
         system("CZstd", debian: "libzstd-dev"),
 
-        module("TidemarkCore"),
+        module("TidemarkCore", uses: ["CVector"]),
         module("TidemarkOS", uses: ["TidemarkCore", "CLinux"]),
         module("TidemarkSQLite", uses: ["TidemarkOS", "CSQLite"]),
         module("TidemarkStore", uses: ["TidemarkSQLite"]),

@@ -1,3 +1,5 @@
+import CVector
+
 extension JSONScanner {
     mutating func scanString() throws(JSONFault) {
         position += 1
@@ -88,15 +90,9 @@ extension Bytes {
         withBuffer { buffer in
             var offset = start
             while offset &+ 16 <= buffer.count {
-                // As signed numbers, the bytes past ASCII are below a space too.
-                let lanes = buffer.loadUnaligned(fromByteOffset: offset, as: SIMD16<Int8>.self)
-                let halves = unsafeBitCast(
-                    (lanes .< 0x20) .| (lanes .== 0x22) .| (lanes .== 0x5C), to: SIMD2<UInt64>.self)
-                let (low, high) = (UInt64(littleEndian: halves[0]), UInt64(littleEndian: halves[1]))
-                if low | high != 0 {
-                    return offset &+ (low != 0 ? low.trailingZeroBitCount : 64 &+ high.trailingZeroBitCount) >> 3
-                }
-                offset &+= 16
+                let length = tidemark_plain_text_length(unsafeStart + offset)
+                offset &+= length
+                if length < 16 { return offset }
             }
             while offset < buffer.count, buffer[offset] &- 0x20 < 0x60, buffer[offset] != "\"", buffer[offset] != "\\" {
                 offset &+= 1

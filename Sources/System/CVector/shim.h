@@ -1,0 +1,13 @@
+// Swift's SIMD masks compile to a loop over the lanes. Clang's vectors become SSE2 or NEON, and are inlined into Swift.
+
+typedef signed char tidemark_lanes __attribute__((vector_size(16), aligned(1)));
+typedef unsigned long long tidemark_halves __attribute__((vector_size(16)));
+
+// How many of these sixteen bytes come before the first quote, backslash, control or non-ASCII byte.
+static inline __attribute__((always_inline)) long tidemark_plain_text_length(const void *sixteen) {
+    // As signed numbers, the bytes past ASCII are below a space too.
+    tidemark_lanes lanes = *(const tidemark_lanes *)sixteen;
+    tidemark_halves hits = (tidemark_halves)((lanes < ' ') | (lanes == '"') | (lanes == '\\'));
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first lane must be the lowest byte");
+    return hits[0] ? __builtin_ctzll(hits[0]) >> 3 : hits[1] ? 8 + (__builtin_ctzll(hits[1]) >> 3) : 16;
+}
