@@ -5,7 +5,7 @@ import TidemarkProtocol
 import TidemarkSync
 
 extension History {
-    func answer(_ message: Exchange.Message) throws -> HubResponse {
+    func answer(_ message: Message) throws -> HubResponse {
         guard let storage else { return HubResponse(status: 503, body: "") }
         let hub = Hub(storage: storage, surroundings: world.surroundings(offset: hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
@@ -26,12 +26,19 @@ extension History {
                 return replica.isInRound
             }
             guard let answer else {
+                if random.chance(70) { try replica.exchange.prepareSequel(of: message) }
                 replica.flight?.answer = try deliver(message, from: replica, faultPercent: faultPercent)
                 return true
             }
             replica.flight = nil
             note("reply", replica.name)
-            try replica.exchange.receive(answer, for: message)
+            let receipt = try replica.exchange.receive(answer, for: message)
+            if let successor = receipt.successor, random.chance(faultPercent) {
+                note("reply not stored", replica.name)
+                _ = try deliver(successor, from: replica, faultPercent: 0)
+                throw SyncFault(.passing, "the disk is full")
+            }
+            try receipt.store()
             return true
         } catch let fault as SyncFault {
             try replica.exchange.conclude(interruptedBy: fault)
@@ -61,7 +68,7 @@ extension History {
         try finishRound(of: rival)
     }
 
-    private func deliver(_ message: Exchange.Message, from replica: Replica, faultPercent: Int) throws -> Result<
+    private func deliver(_ message: Message, from replica: Replica, faultPercent: Int) throws -> Result<
         HubResponse, SyncFault
     > {
         let label =

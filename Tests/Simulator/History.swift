@@ -22,7 +22,7 @@ final class History {
     var replicas: [Replica] = []
     var ledger = Ledger()
     /// Requests that the network may deliver again, much later.
-    var echoes: [Exchange.Message] = []
+    var echoes: [Message] = []
     var lastValue = 100
 
     init(seed: Int) { (random, world) = (SeededRandom(seed), TestSurroundings(seed: ~seed)) }

@@ -29,7 +29,7 @@ final class Replica {
     var exchange: Exchange
     var isInRound = false
     /// The message on its way, and its answer once the hub has had it.
-    var flight: (message: Exchange.Message, answer: Result<HubResponse, SyncFault>?)?
+    var flight: (message: Message, answer: Result<HubResponse, SyncFault>?)?
     var isPartitioned = false
     private let surroundings: Surroundings
     private let pageBytes: Int

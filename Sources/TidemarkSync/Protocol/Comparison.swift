@@ -19,9 +19,9 @@ package struct HubComparison {
 
     private let store: Store
     private let exchange: Exchange
-    private let send: (Exchange.Message) throws -> HubReply
+    private let send: (Message) throws -> HubReply
 
-    package init(store: Store, exchange: Exchange, send: @escaping (Exchange.Message) throws -> HubReply) {
+    package init(store: Store, exchange: Exchange, send: @escaping (Message) throws -> HubReply) {
         (self.store, self.exchange, self.send) = (store, exchange, send)
     }
 
@@ -93,7 +93,7 @@ package struct HubComparison {
     }
 
     private func ask(_ ranges: [String], splitDigits: Int?) throws -> HubReply {
-        let reply = try send(exchange.digestMessage(ranges: ranges, splitDigits: splitDigits))
+        let reply = try send(exchange.messages.digest(ranges: ranges, splitDigits: splitDigits))
         guard reply.knownPosition == nil else {
             throw SyncFault(.passing, "The hub was restored during the comparison.")
         }

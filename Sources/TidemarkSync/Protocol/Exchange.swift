@@ -6,18 +6,16 @@ import TidemarkProtocol
 ///
 /// A round pulls up to the head that it first sees, pushes what was pending by then, and goes again while the hub
 /// refuses objects that changed meanwhile.
+///
+/// Network and disk can overlap: the next page is read while a push travels, and a reply can give the next request
+/// before it is stored. If storing it then fails, that is no worse than two lost replies.
 package final class Exchange {
-    /// A request that is ready to send.
-    package struct Message {
-        package let path: String
-        package let body: Bytes
-        package let request: HubRequest
-        let epoch: Int
-        let page: PushPage?
-
-        var objects: [PendingObject] { page?.objects ?? [] }
+    /// A sound reply that has yet to be stored.
+    package struct Receipt {
+        /// What `nextMessage` will return once it is. It may be sent at once.
+        package var successor: Message?
+        package var store: () throws -> Void = {}
     }
-
     private enum Phase {
         /// Up to this position, once a reply has named the head.
         case pulling(target: Int?)
@@ -38,13 +36,16 @@ package final class Exchange {
     package private(set) var scannedThrough: Int = 0
     package var onNotice: (String) -> Void = { _ in }
 
+    let messages: Messages
+
     private let store: Store
     private let address: HubAddress
     private var phase: Phase = .ended
     private var pullBudget: PageBudget
     private var pushBudget: PageBudget
     private var head: Int = 0
-    private var latestReport: HubRequest.Report?
+    private var preparedPage: PushPage?
+    private var successor: Message?
     private var clockOffsetSeconds: Int?
     private var needsPush: Bool = true
     private var refusedPasses: Int = 0
@@ -53,13 +54,14 @@ package final class Exchange {
     package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes) {
         self.store = store
         self.address = address
+        messages = Messages(store: store, space: address.space)
         pullBudget = PageBudget(mostBytes: pageBytes)
         pushBudget = PageBudget(mostBytes: pageBytes)
     }
 
     /// Starts a round. It may push at once only if the last one ended level and the hub has reported nothing since.
     package func begin(pullingFirst: Bool = true) throws {
-        (needsPush, leftovers) = (true, Leftovers())
+        (needsPush, leftovers, preparedPage, successor) = (true, Leftovers(), nil, nil)
         pushBudget.forgetRefusals()
         phase = .pulling(target: nil)
         if !pullingFirst { try startPushing() }
@@ -67,19 +69,13 @@ package final class Exchange {
 
     /// The next message, or nil when the round has ended.
     package func nextMessage() throws -> Message? {
+        if let successor = successor.take() { return successor }
         while true {
             switch phase {
             case .ended:
                 return nil
             case .pulling(let target):
-                let message = try store.read { snapshot -> Message? in
-                    let progress = try progress(in: snapshot)
-                    guard progress.cursor < target ?? .max else { return nil }
-                    var request = try request(.pull, progress, in: snapshot)
-                    (request.until, request.pageBytes) = (progress.pullLimit, pullBudget.bytes)
-                    return try self.message(request, epoch: progress.epoch)
-                }
-                if let message { return message }
+                if let message = try messages.pull(before: target, bytes: pullBudget.bytes) { return message }
                 if needsPush { try startPushing() } else { phase = .ended }
             case .pushing(let cursor, let through):
                 if let message = try store.read({ try push(after: cursor, through: through, in: $0) }) {
@@ -91,25 +87,36 @@ package final class Exchange {
         }
     }
 
-    /// Takes the response to the last message, or the failure to get one. If it throws, the round is over, and the next
-    /// must pull first, since a push may have been merged unheard.
-    package func receive(_ result: Result<HubResponse, SyncFault>, for message: Message) throws {
-        let reply: HubReply
+    /// Reads the page that follows a push, for while that is on its way.
+    package func prepareSequel(of message: Message) throws {
+        guard message.hasSequel, case .pushing(_, let through) = phase, let last = message.objects.last else { return }
+        preparedPage = try store.read { try page(after: last.place, through: through, in: $0) }
+    }
+
+    /// Takes the response to the last message, or the failure to get one. If this or storing it throws, the round is
+    /// over, and the next must pull first, since a push may have been merged unheard.
+    package func receive(_ result: Result<HubResponse, SyncFault>, for message: Message) throws -> Receipt {
+        let (reply, nextPage): (HubReply, PushPage?)
+        nextPage = preparedPage.take()
         do throws(SyncFault) {
             reply = try result.get().reply()
         } catch {
-            return try absorb(error, for: message)
+            try absorb(error, for: message)
+            return Receipt()
         }
         head = reply.head.position
         noteClock(of: reply, to: message)
         do {
-            if let known = reply.knownPosition {
-                try startOver(known: known, message)
-            } else if message.request.operation == .pull {
-                try applyPage(reply, message)
-            } else {
-                try applyAcknowledgement(reply, message)
-            }
+            let receipt =
+                if let known = reply.knownPosition {
+                    try startingOver(known: known, message)
+                } else if message.request.operation == .pull {
+                    try receipt(ofPage: reply, message)
+                } else {
+                    try receipt(ofAcknowledgement: reply, message, nextPage: nextPage)
+                }
+            successor = receipt.successor
+            return receipt
         } catch let fault as Wire.Fault {
             throw SyncFault(fault)
         }
@@ -133,36 +140,6 @@ package final class Exchange {
         return fault
     }
 
-    /// A long poll that ends when the hub has something past this replica's cursor.
-    package func waitMessage() throws -> Message {
-        try store.read { snapshot in
-            let progress = try progress(in: snapshot)
-            var request = try request(.wait, progress, in: snapshot)
-            (request.places, request.waitSeconds) = (Array(progress.places.prefix(1)), Wire.mostWaitSeconds)
-            return try message(request, epoch: progress.epoch)
-        }
-    }
-
-    /// A message that only tells the hub how this device stands, if that has changed since it last did.
-    package func reportMessage() throws -> Message? {
-        try store.read { snapshot in
-            let (told, progress) = (latestReport, try progress(in: snapshot))
-            let request = try request(.wait, progress, in: snapshot)
-            let isKnown = told?.conflicts == request.report?.conflicts && told?.problem == request.report?.problem
-            return isKnown ? nil : try message(request, epoch: progress.epoch)
-        }
-    }
-
-    /// Asks for the digests of some ranges, or without `splitDigits` for their objects.
-    package func digestMessage(ranges: [String], splitDigits: Int?) throws -> Message {
-        try store.read { snapshot in
-            let progress = try progress(in: snapshot)
-            var request = try request(.digest, progress, in: snapshot)
-            (request.ranges, request.splitDigits) = (ranges, splitDigits)
-            return try message(request, epoch: progress.epoch)
-        }
-    }
-
     /// Whether the reply to a long poll calls for a round.
     package func isNews(_ reply: HubReply) throws -> Bool {
         try reply.knownPosition != nil || reply.head.position > store.read { try $0.syncRecord().progress.cursor }
@@ -170,48 +147,22 @@ package final class Exchange {
 
     // MARK: Sending
 
-    /// Another process may have moved the store to another space, whose objects must not reach this one.
-    private func progress(in snapshot: Snapshot) throws -> SyncProgress {
-        let record = try snapshot.syncRecord()
-        guard record.space ?? address.space == address.space else {
-            throw SyncFault(
-                .blocking,
-                "The store was moved to the space \((record.space ?? "").quoted) while this sync ran. Start it again.")
-        }
-        return record.progress
-    }
-
-    private func request(_ operation: HubRequest.Operation, _ progress: SyncProgress, in snapshot: Snapshot) throws
-        -> HubRequest
-    {
-        var request = HubRequest(operation, cursor: progress.cursor, places: progress.places)
-        let problem = try snapshot.syncRecord().problem.flatMap { $0.isBlocking ? $0.reason : nil }
-        request.report = HubRequest.Report(
-            time: store.surroundings.now(), conflicts: try snapshot.conflictCount(), problem: problem)
-        latestReport = request.report
-        return request
-    }
-
-    private func message(_ request: HubRequest, epoch: Int, page: PushPage? = nil) throws -> Message {
-        Message(
-            path: request.path(space: address.space), body: try request.encoded(), request: request, epoch: epoch,
-            page: page)
-    }
-
     private func startPushing() throws {
         scannedThrough = try store.read(\.lastChange)
         (needsPush, leftovers) = (false, Leftovers())
         phase = .pushing(PendingCursor(), through: scannedThrough)
     }
 
-    private func push(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> Message? {
+    private func page(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> PushPage? {
         let page = try PushPage(
             from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, leftovers: &leftovers)
-        guard !page.objects.isEmpty else { return nil }
-        let progress = try progress(in: snapshot)
-        var request = try request(.push, progress, in: snapshot)
-        (request.objects, request.isForced) = (page.encoded, refusedPasses >= Self.refusalsBeforeForcing)
-        return try message(request, epoch: progress.epoch, page: page)
+        return page.objects.isEmpty ? nil : page
+    }
+
+    private func push(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> Message? {
+        try page(after: cursor, through: through, in: snapshot).map {
+            try messages.push($0, isForced: refusedPasses >= Self.refusalsBeforeForcing, in: snapshot)
+        }
     }
 
     private func movePast(_ message: Message) {
@@ -262,7 +213,8 @@ package final class Exchange {
     private func apply(_ message: Message, _ body: (Transaction, inout SyncRecord) throws -> Void) throws {
         try store.write(author: "sync") { transaction in
             try transaction.updateSyncRecord { record in
-                guard record.progress.epoch == message.epoch, record.space ?? address.space == address.space else {
+                guard record.progress.epoch == message.progress.epoch, record.space ?? address.space == address.space
+                else {
                     throw SyncFault(.passing, "Another sync of this store started over. This one will try again.")
                 }
                 (record.hub, record.space) = (address.url, address.space)
@@ -271,52 +223,63 @@ package final class Exchange {
         }
     }
 
-    private func startOver(known: Int, _ message: Message) throws {
+    private func startingOver(known: Int, _ message: Message) throws -> Receipt {
         guard known < message.request.places.first?.position ?? 0 else {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
-
-        try apply(message) { transaction, record in
-            try transaction.markAllPending()
-            record.progress.startOver(known: known)
-            notice(
-                "The hub was restored, emptied or replaced, so everything is being compared with it again. "
-                    + "If it was restored, its operator must revoke again the tokens that were revoked since the backup.",
-                in: &record
-            )
-        }
         (needsPush, phase) = (true, .pulling(target: nil))
-    }
-
-    private func applyPage(_ reply: HubReply, _ message: Message) throws {
-        let cursor = message.request.cursor
-        guard let through = reply.through, through.position > cursor || head <= cursor else {
-            throw Wire.Fault.malformed("a page does not move the cursor")
-        }
-        // Sorted, the page touches each part of the store's indexes once.
-        let objects = try WireObject.all(in: reply.objects)
-        let states = objects.map(\.key).sortedIndexes().map { (objects[$0].key, objects[$0].encodedState) }
-        var news = 0
-        try apply(message) { transaction, record in
-            let wasSeen = through.position <= record.progress.seenThrough
-            news = try transaction.merge(all: states, recordingConflicts: !wasSeen)
-            if transaction.metOwnUnknownWrite {
-                try transaction.renameReplica(to: store.surroundings.random())
+        return Receipt { [self] in
+            try apply(message) { transaction, record in
+                try transaction.markAllPending()
+                record.progress.startOver(known: known)
                 notice(
-                    "This store was copied, or restored from a backup. It has taken a new replica id, and lost nothing that the hub had.",
+                    "The hub was restored, emptied or replaced, so everything is being compared with it again. "
+                        + "If it was restored, its operator must revoke again the tokens that were revoked since the backup.",
                     in: &record)
             }
-            record.progress.pulled(through: through, head: head)
-            if head > through.position { record.problem = nil }
         }
-        pulled += news
-        if through.position > cursor { steps += 1 }
-        pullBudget.succeeded(usingBytes: reply.objects.count, bodyBytes: 0)
-        // A hub that is restored during the round may have a lower head than it first named.
-        if case .pulling(let target) = phase { phase = .pulling(target: min(target ?? head, head)) }
     }
 
-    private func applyAcknowledgement(_ reply: HubReply, _ message: Message) throws {
+    private func receipt(ofPage reply: HubReply, _ message: Message) throws -> Receipt {
+        let cursor = message.request.cursor
+        guard let through = reply.through, through.position > cursor || head <= cursor,
+            case .pulling(let earlier) = phase
+        else {
+            throw Wire.Fault.malformed("a page does not move the cursor")
+        }
+        // A hub that is restored during the round may have a lower head than it first named.
+        let target = min(earlier ?? head, head)
+        phase = .pulling(target: target)
+        pullBudget.succeeded(usingBytes: reply.objects.count, bodyBytes: 0)
+        var progress = message.progress
+        progress.pulled(through: through, head: head)
+        let successor =
+            try progress.cursor < target
+            ? messages.pull(before: target, bytes: pullBudget.bytes, assuming: progress) : nil
+        return Receipt(successor: successor) { [self] in
+            let objects: [WireObject]
+            do throws(Wire.Fault) { objects = try WireObject.all(in: reply.objects) } catch { throw SyncFault(error) }
+            // Sorted, the page touches each part of the store's indexes once.
+            let states = objects.map(\.key).sortedIndexes().map { (objects[$0].key, objects[$0].encodedState) }
+            var news = 0
+            try apply(message) { transaction, record in
+                let wasSeen = through.position <= record.progress.seenThrough
+                news = try transaction.merge(all: states, recordingConflicts: !wasSeen)
+                if transaction.metOwnUnknownWrite {
+                    try transaction.renameReplica(to: store.surroundings.random())
+                    notice(
+                        "This store was copied, or restored from a backup. It has taken a new replica id, and lost nothing that the hub had.",
+                        in: &record)
+                }
+                record.progress.pulled(through: through, head: head)
+                if head > through.position { record.problem = nil }
+            }
+            pulled += news
+            if through.position > cursor { steps += 1 }
+        }
+    }
+
+    private func receipt(ofAcknowledgement reply: HubReply, _ message: Message, nextPage: PushPage?) throws -> Receipt {
         let untaken = Set(reply.changed + reply.tooLarge)
         guard let previousHead = reply.previousHead, untaken.allSatisfy(message.objects.indices.contains) else {
             throw Wire.Fault.malformed("it does not answer the push")
@@ -327,17 +290,24 @@ package final class Exchange {
             left.isEmpty
             ? message.objects : message.objects.indices.filter { !left.contains($0) }.map { message.objects[$0] }
         let overwritten = try WireObject.all(in: reply.objects)
-        try apply(message) { transaction, record in
-            for object in overwritten { try transaction.merge(object.state, into: object.key) }
-            try transaction.acknowledge(taken)
-            record.progress.pushed(after: previousHead, head: reply.head)
-            if !taken.isEmpty, leftovers.fault == nil { record.problem = nil }
-        }
-        pushed += taken.count
-        if !taken.isEmpty { steps += 1 }
         for index in reply.tooLarge { leftovers.leave(message.objects[order[index]].key) }
         needsPush = needsPush || !reply.changed.isEmpty
         pushBudget.succeeded(usingBytes: message.request.objects.count, bodyBytes: message.body.count)
         movePast(message)
+        var progress = message.progress
+        progress.pushed(after: previousHead, head: reply.head)
+        let successor = try nextPage.map { page in
+            try store.read { try messages.push(page, isForced: message.request.isForced, in: $0, assuming: progress) }
+        }
+        return Receipt(successor: successor) { [self] in
+            try apply(message) { transaction, record in
+                for object in overwritten { try transaction.merge(object.state, into: object.key) }
+                try transaction.acknowledge(taken)
+                record.progress.pushed(after: previousHead, head: reply.head)
+                if !taken.isEmpty, leftovers.fault == nil { record.problem = nil }
+            }
+            pushed += taken.count
+            if !taken.isEmpty { steps += 1 }
+        }
     }
 }

@@ -8,6 +8,8 @@ struct PushPage {
     /// Their indexes, in the order of the message.
     let order: [Int]
     let encoded: Bytes
+    /// Whether it ended before the pending objects did.
+    let isFull: Bool
 
     init(from snapshot: Snapshot, after cursor: PendingCursor, through: Int, budget: Int, leftovers: inout Leftovers)
         throws
@@ -24,6 +26,7 @@ struct PushPage {
             page.append(object)
             return page.count < Wire.mostPushedObjects
         }
+        isFull = size > budget || page.count == Wire.mostPushedObjects
         (objects, order) = (page, page.map(\.key).sortedIndexes())
         var bytes = [UInt8](capacity: size + 4 * page.count)
         for index in order { bytes.append(object: page[index].key, encodedState: page[index].encodedCells) }

@@ -44,18 +44,30 @@ final class Session {
         defer { lockFile?.release(.sync) }
         do {
             try exchange.begin(pullingFirst: pullingFirst)
-            while let message = try exchange.nextMessage() {
-                try exchange.receive(send(message), for: message)
-                try onReply()
-            }
+            try exchangeAll()
         } catch let fault as SyncFault {
             try exchange.conclude(interruptedBy: fault)
             return .interrupted(fault)
         }
         let leftovers = try exchange.conclude()
         // It is only for those who watch the fleet, and the next request says the same.
-        _ = try? exchange.reportMessage().map { try send($0, silenceSeconds: 2) }
+        _ = try? exchange.messages.report().map { try send($0, silenceSeconds: 2) }
         return leftovers.map(Ending.withLeftovers) ?? .level
+    }
+
+    /// Keeps a request on its way while it reads or writes the store, wherever the exchange allows.
+    private func exchangeAll() throws {
+        var early: Transfer?
+        defer { early.map(transport.abandon) }
+        while let message = try exchange.nextMessage() {
+            let transfer = try early ?? start(message)
+            early = transfer
+            if message.hasSequel { try transport.advancing { try exchange.prepareSequel(of: message) } }
+            let receipt = try exchange.receive(finish(transfer), for: message)
+            early = try receipt.successor.map { try start($0) }
+            try early == nil ? receipt.store() : transport.advancing(during: receipt.store)
+            try onReply()
+        }
     }
 
     /// Holds the store's turn meanwhile, so that no push is half acknowledged.
@@ -87,11 +99,11 @@ final class Session {
         return true
     }
 
-    private func send(_ message: Exchange.Message, silenceSeconds: Double? = nil) throws -> Result<
-        HubResponse, SyncFault
-    > {
-        let transfer = try start(
-            message, silenceSeconds: silenceSeconds ?? min(configuration.timeoutSeconds, Self.mostSilenceSeconds))
+    private func send(_ message: Message, silenceSeconds: Double) throws -> Result<HubResponse, SyncFault> {
+        try finish(start(message, silenceSeconds: silenceSeconds))
+    }
+
+    private func finish(_ transfer: Transfer) throws -> Result<HubResponse, SyncFault> {
         defer { transport.abandon(transfer) }
         while true {
             if let result = transfer.result { return result }
@@ -102,7 +114,7 @@ final class Session {
 
     /// Starts a long poll, which goes on beside later rounds.
     func startWaiting() throws -> Transfer {
-        try start(exchange.waitMessage(), silenceSeconds: Self.pollSilenceSeconds)
+        try start(exchange.messages.wait(), silenceSeconds: Self.pollSilenceSeconds)
     }
 
     func sleep(seconds: Double) throws {
@@ -113,9 +125,10 @@ final class Session {
         }
     }
 
-    private func start(_ message: Exchange.Message, silenceSeconds: Double) throws -> Transfer {
+    private func start(_ message: Message, silenceSeconds: Double? = nil) throws -> Transfer {
         let transfer = try Transfer(
-            message, hub: address.url, configuration: configuration, silenceSeconds: silenceSeconds)
+            message, hub: address.url, configuration: configuration,
+            silenceSeconds: silenceSeconds ?? min(configuration.timeoutSeconds, Self.mostSilenceSeconds))
         transport.start(transfer)
         return transfer
     }

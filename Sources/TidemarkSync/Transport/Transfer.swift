@@ -20,7 +20,7 @@ final class Transfer {
     private var movedBytes: Int = 0
     private var movedAt: Double = monotonicSeconds()
 
-    init(_ message: Exchange.Message, hub: String, configuration: SyncConfiguration, silenceSeconds: Double)
+    init(_ message: Message, hub: String, configuration: SyncConfiguration, silenceSeconds: Double)
         throws(SyncFault)
     {
         cursor = message.request.cursor

@@ -4,7 +4,8 @@ import TidemarkOS
 
 /// Runs transfers side by side on one thread, and keeps their connections for the next.
 ///
-/// It is `Sendable` because other threads only call `wake()`, which libcurl allows; the rest belongs to the sync thread.
+/// It is `Sendable` because other threads only call `wake()`, which libcurl allows; the rest belongs to the sync thread,
+/// or to the one that it lends the transport to in `advancing`.
 final class Transport: @unchecked Sendable {
     private static let isStarted: Bool = tidemark_curl_start() == CURLE_OK
 
@@ -43,17 +44,39 @@ final class Transport: @unchecked Sendable {
     /// Moves what bytes it can. Unless a transfer ends, it then sleeps until there is more to do, `wake()` is called,
     /// or `seconds` have passed.
     func advance(seconds: Double) {
+        let idleSeconds = move()
+        naps.with { $0 = ($0.count &+ 1, true) }
+        defer { naps.with { $0.isAsleep = false } }
+        if let idleSeconds { sleep(seconds: min(seconds, idleSeconds)) }
+    }
+
+    /// Moves bytes on a second thread while this one does `work`, which must not touch a transfer.
+    func advancing(during work: () throws -> Void) rethrows {
+        let isDone = Locked(false)
+        let helper = Worker(name: "tidemark.transport") { while !isDone.current { self.move().map(self.sleep) } }
+        defer {
+            isDone.with { $0 = true }
+            wake()
+            helper.join(seconds: .infinity)
+        }
+        try work()
+    }
+
+    /// Returns for how long there is nothing to do, or nil if a transfer has ended.
+    private func move() -> Double? {
         var count: Int32 = 0
         curl_multi_perform(multi, &count)
         while let message = curl_multi_info_read(multi, &count)?.pointee {
             guard message.msg == CURLMSG_DONE else { continue }
             running.first { $0.handle == message.easy_handle }?.end(with: message.data.result)
         }
-        let sleep = running.filter { $0.result == nil }.reduce(seconds) { min($0, $1.checkSilence()) }
+        let idleSeconds = running.filter { $0.result == nil }.reduce(.infinity) { min($0, $1.checkSilence()) }
         let ended = running.filter { $0.result != nil }
         ended.forEach(abandon)
-        naps.with { $0 = ($0.count &+ 1, true) }
-        defer { naps.with { $0.isAsleep = false } }
-        if ended.isEmpty { curl_multi_poll(multi, nil, 0, Int32((min(max(sleep, 0), 3600) * 1000).rounded(.up)), nil) }
+        return ended.isEmpty ? idleSeconds : nil
+    }
+
+    private func sleep(seconds: Double) {
+        curl_multi_poll(multi, nil, 0, Int32((min(max(seconds, 0), 3600) * 1000).rounded(.up)), nil)
     }
 }

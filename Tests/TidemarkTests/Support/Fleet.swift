@@ -48,7 +48,7 @@ final class Fleet {
 
     func emptyHub() throws { storage = try SQLiteStorage(path: nil) }
 
-    func answer(_ message: Exchange.Message) throws -> HubResponse {
+    func answer(_ message: Message) throws -> HubResponse {
         let hub = Hub(storage: storage, surroundings: world.surroundings(offset: hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
         return HubResponse(status: 200, body: try hub.answer(request, space: "default").encoded())
@@ -117,11 +117,12 @@ final class Device {
 
     /// Runs a round. `network` carries each message, and may do what it likes around that.
     @discardableResult
-    func sync(over network: ((Exchange.Message) throws -> Result<HubResponse, SyncFault>)? = nil) throws -> SyncFault? {
+    func sync(over network: ((Message) throws -> Result<HubResponse, SyncFault>)? = nil) throws -> SyncFault? {
         do {
             try exchange.begin()
             while let message = try exchange.nextMessage() {
-                try exchange.receive(network?(message) ?? .success(fleet.answer(message)), for: message)
+                try exchange.prepareSequel(of: message)
+                try exchange.receive(network?(message) ?? .success(fleet.answer(message)), for: message).store()
             }
             return try exchange.conclude()
         } catch let fault as SyncFault {

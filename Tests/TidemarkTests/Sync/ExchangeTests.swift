@@ -206,7 +206,7 @@ extension ExchangeTests {
         for value in ["9", "8", "7", nil] as [Bytes?] {
             try exchange.begin()
             while let message = try exchange.nextMessage() {
-                try exchange.receive(.success(fleet.answer(message)), for: message)
+                try exchange.receive(.success(fleet.answer(message)), for: message).store()
             }
             guard let value else { break }
             _ = try store.write {

@@ -44,7 +44,7 @@ import TidemarkSync
         for device in [a, b] {
             try device.exchange.begin(pullingFirst: false)
             let push = try #require(try device.exchange.nextMessage())
-            try device.exchange.receive(.success(fleet.answer(push)), for: push)
+            try device.exchange.receive(.success(fleet.answer(push)), for: push).store()
         }
         try fleet.level(a, b)
         let conflicts = try a.conflicts() + b.conflicts()
