@@ -71,3 +71,15 @@ if Context.environment["TIDEMARK_FUZZ"] != nil {
             name: "tidemark-fuzz", dependencies: ["TidemarkImport", "TidemarkHub"], path: "Tests/Fuzzer",
             swiftSettings: strict))
 }
+
+// SwiftPM rebuilds a module only when one that it names has changed, although it sees the others through those.
+@MainActor func namesUsed(by target: Target) -> [String] {
+    target.dependencies.flatMap { dependency -> [String] in
+        guard case .byNameItem(let name, _) = dependency else { return [] }
+        return [name] + package.targets.filter { $0.name == name }.flatMap(namesUsed)
+    }
+}
+
+for target in package.targets where target.type != .system {
+    target.dependencies = Set(namesUsed(by: target)).sorted().map { .byName(name: $0) }
+}

@@ -26,8 +26,10 @@ struct Batch: Sendable {
     private(set) var spared: [ObjectKey] = []
     var latestPlace: InputPlace?
     private var bytes: Int = 0
+    /// The first batches are small, since nothing is written until one is ready.
+    private var limit: Int = Batch.mostBytes / 8
 
-    var isFull: Bool { bytes + rows.bytes >= Self.mostBytes }
+    var isFull: Bool { bytes + rows.bytes >= limit }
 
     /// Without shapes, every edit is kept as an item.
     mutating func add(_ record: [Item], inputBytes: Int, using shapes: inout RowShapes?) {
@@ -53,6 +55,8 @@ struct Batch: Sendable {
 
     mutating func takeSorted() -> Batch {
         order = rows.order()
-        return exchange(&self, with: Batch())
+        var next = Batch()
+        next.limit = min(2 * limit, Self.mostBytes)
+        return exchange(&self, with: next)
     }
 }

@@ -16,8 +16,17 @@ package struct Surroundings: Sendable {
         clock_gettime(CLOCK_REALTIME, &time)
         return Instant(microseconds: time.tv_sec * 1_000_000 + time.tv_nsec / 1000)
     } random: {
-        UInt64.random(in: .min ... .max)
+        entropy.with { words in
+            if words.isEmpty {
+                // The most that the kernel gives in one call. Swift's generator would make a call for each word.
+                words = [UInt64](repeating: 0, count: 32)
+                if getentropy(&words, 256) != 0 { words = [.random(in: .min ... .max)] }
+            }
+            return words.removeLast()
+        }
     }
+
+    private static let entropy: Locked<[UInt64]> = Locked([])
 
     package func newUUID() -> Bytes { .uuid(high: random(), low: random(), version: 4) }
 }

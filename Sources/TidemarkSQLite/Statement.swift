@@ -1,5 +1,6 @@
 import CSQLite
 import TidemarkCore
+import TidemarkOS
 
 /// A prepared statement. Values are bound without copying, and stay alive until the statement is reset.
 package final class Statement {
@@ -52,12 +53,37 @@ package final class Statement {
             extendLifetime(values)
         }
         try bind(values)
-        while true {
-            switch sqlite3_step(handle) {
-            case SQLITE_ROW: if try !visit(SQLRow(handle: handle)) { return }
-            case SQLITE_DONE: return
-            default: throw connection.lastError()
+        while try step(), try visit(SQLRow(handle: handle)) {}
+    }
+
+    /// Visits, in batches, what `read` makes of each row. If there are many, a second thread reads while this one visits, so `visit`
+    /// must leave the connection alone.
+    package func scan<Item: Sendable>(
+        _ values: [SQLValue], readingAhead read: @escaping (SQLRow) -> Item, _ visit: ([Item]) throws -> Void
+    ) throws {
+        let batchRows = 1024
+        defer {
+            sqlite3_reset(handle)
+            extendLifetime(values)
+        }
+        try bind(values)
+        // One thread at a time calls it: this one, and then the pipeline's, which has ended when that returns.
+        nonisolated(unsafe) let nextBatch = { [self] () throws -> [Item] in
+            var batch: [Item] = []
+            while batch.count < batchRows, try step() { batch.append(read(SQLRow(handle: handle))) }
+            return batch
+        }
+        let first = try nextBatch()
+        try visit(first)
+        guard first.count == batchRows else { return }
+        try pipeline { emit in
+            while true {
+                let batch = try nextBatch()
+                try emit(batch)
+                if batch.count < batchRows { return }
             }
+        } consume: { (batch: [Item]) in
+            try visit(batch)
         }
     }
 
@@ -77,6 +103,15 @@ package final class Statement {
             return true
         }
         return results
+    }
+
+    /// Returns whether there is a row.
+    private func step() throws(TidemarkError) -> Bool {
+        switch sqlite3_step(handle) {
+        case SQLITE_ROW: return true
+        case SQLITE_DONE: return false
+        default: throw connection.lastError()
+        }
     }
 
     private func bind(_ values: [SQLValue]) throws(TidemarkError) {
@@ -126,8 +161,6 @@ package struct SQLRow {
     /// These two are valid only until the row's closure returns.
     package func borrowedBytes(_ column: Int) -> Bytes { withBuffer(column, Bytes.init(unsafelyBorrowing:)) }
     package func borrowedValue(_ column: Int) -> SQLValue { value(column, copy: Bytes.init(unsafelyBorrowing:)) }
-
-    package func value(_ column: Int, in arena: inout ByteArena) -> SQLValue { value(column) { arena.copy($0) } }
 
     @inline(__always)
     private func value(_ column: Int, copy: (UnsafeRawBufferPointer) -> Bytes) -> SQLValue {

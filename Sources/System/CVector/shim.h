@@ -11,3 +11,8 @@ static inline __attribute__((always_inline)) long tidemark_plain_text_length(con
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first lane must be the lowest byte");
     return hits[0] ? __builtin_ctzll(hits[0]) >> 3 : hits[1] ? 8 + (__builtin_ctzll(hits[1]) >> 3) : 16;
 }
+
+// Asks for the memory to be brought into the cache, without waiting for it. The address need not be valid.
+static inline __attribute__((always_inline)) void tidemark_prefetch(const void *start, long count) {
+    for (long offset = 0; offset < count; offset += 64) __builtin_prefetch((const char *)start + offset);
+}

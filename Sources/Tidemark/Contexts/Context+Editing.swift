@@ -82,7 +82,7 @@ extension Context {
             object.identity = ManagedObject.Identity(key: object.key, entity: entity, model: model)
         }
         (object.edits, object.registry, object.isInserted, edits.original) = (edits, registry, true, nil)
-        drafts[object.key] = object
+        drafts.add(object)
         guard !edits.targets.isEmpty || !edits.lists.isEmpty else { return [] }
         return (edits.targets.values + edits.lists.values.flatMap { $0.changes.values.map(\.object) }).filter {
             $0.objectContext == nil

@@ -66,7 +66,7 @@ extension Context {
     func object(_ key: ObjectKey) throws -> ManagedObject { try existingObject(key) ?? fault(key) }
 
     func knownObject(_ key: ObjectKey) -> ManagedObject? {
-        (drafts.isEmpty ? nil : drafts[key]) ?? registry[key]
+        drafts.object(with: key) ?? registry[key]
     }
 
     func knownObject(id: Bytes, in entity: Entity) -> ManagedObject? {
@@ -95,19 +95,26 @@ extension Context {
         return object
     }
 
-    /// The instance for a row that no object of this context can stand for yet.
-    func firstObject(for row: Row) -> ManagedObject {
-        let object = instantiate(row.entity)
-        object.identity = ManagedObject.Identity(key: row.key, entity: row.entity, model: model)
-        (object.columns, object.extra, object.registry) = (row.columns, row.extra, registry)
-        registry.addUnindexed(object)
-        return object
+    /// Makes the instances for rows that no object of this context can stand for yet.
+    func addFirstObjects(for rows: [Row.Contents], of query: Query, to objects: inout [ManagedObject]) {
+        let (entity, model, registry) = (query.entity?.family.first, model, registry)
+        let (name, info) = (entity?.shownName ?? query.entityName, entity.flatMap { classes?.infos[$0.number] })
+        let type = info?.type ?? ManagedObject.self
+        for index in rows.indices {
+            let object = type.init()
+            info.map(object.adopt)
+            object.identity = ManagedObject.Identity(
+                key: ObjectKey(entity: name, id: rows[index].id), entity: entity, model: model)
+            (object.columns, object.extra, object.registry) = (rows[index].columns, rows[index].extra, registry)
+            registry.addUnindexed(object)
+            objects.append(object)
+        }
     }
 
     func instantiate(_ entity: Entity?) -> ManagedObject {
         let info = entity.flatMap { classes?.infos[$0.number] }
         let object = (info?.type ?? ManagedObject.self).init()
-        object.classInfo = info
+        info.map(object.adopt)
         return object
     }
 

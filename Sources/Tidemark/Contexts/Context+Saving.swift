@@ -16,8 +16,11 @@ extension Context {
             }
         }
         let objects = clearChanges()
+        let isFirst = registry.isEmpty
         for object in objects {
-            if object.isInserted, !object.wasDeleted {
+            if object.isInserted, !object.wasDeleted, isFirst {
+                registry.addUnindexed(object)
+            } else if object.isInserted, !object.wasDeleted {
                 // An instance that was read before stands for the same object now.
                 registry[object.key]?.discardEdits()
                 registry.add(object, as: object.key)
@@ -52,7 +55,7 @@ extension Context {
         let asked = classes?.infos.filter {
             $0.type is any SelfValidating.Type || $0.declarations.contains(where: \.isNarrowerThanModel)
         }
-        guard let names = asked?.map({ Bytes($0.spec.name) }), !names.isEmpty else { return }
+        guard let names = asked?.map({ $0.entityName }), !names.isEmpty else { return }
         try transaction.settle()
         var cursor = FeedCursor(after: transaction.startingChange)
         while cursor.read < transaction.lastChange {
@@ -166,8 +169,10 @@ extension Context {
             let written = changes.lazy.filter {
                 ($0.object.edits?.targets.isEmpty == true) == isTarget && ($0.creates || !$0.fields.isEmpty)
             }
-            try transaction.put(
-                all: written.map { try Edit(ObjectID(shown: $0.object.key), fields: $0.fields, in: transaction.model) })
+            try transaction.put(all: written.map { ($0.object.key, $0.fields) }) {
+                [model = transaction.model] key, fields in
+                try Edit(ObjectID(shown: key), fields: fields, in: model)
+            }
         }
         // Orders go last, when every member is there whichever side added it.
         for isOrdered in [false, true] {

@@ -38,8 +38,7 @@ public final class Context {
     var observers: [ObjectIdentifier: (ChangedEntities) -> Void] = [:]
 
     let registry: Registry = Registry()
-    /// Inserted objects, apart from the others since their keys may still change.
-    var drafts: [ObjectKey: ManagedObject] = [:]
+    var drafts: Drafts = Drafts()
     /// Every object with edits, in the order of the first.
     private(set) var changed: [ManagedObject] = []
     var deleting: Set<ManagedObject> = []
@@ -132,7 +131,7 @@ public final class Context {
 
     /// Empties the lists of changes, and returns the objects that had any.
     func clearChanges() -> [ManagedObject] {
-        defer { (changed, drafts, deleting, deferredError) = ([], [:], [], nil) }
+        defer { (changed, drafts, deleting, deferredError) = ([], Drafts(), [], nil) }
         return changed
     }
 
@@ -160,8 +159,7 @@ public final class Context {
 
     func didRekey(_ object: ManagedObject, from old: ObjectKey) {
         registry.remove(ObjectIdentifier(object), as: old)
-        if drafts[old] === object { drafts[old] = nil }
-        drafts[object.key] = object
+        drafts.move(object, from: old)
         rekeyInChildren(old, to: object.key)
     }
 

@@ -3,9 +3,9 @@
 /// Neither direction is counted, since weak references would make every retain of an object slow. That is safe because
 /// each end clears its reference before it goes, and both are confined to one actor or queue.
 final class Registry {
-    unowned(unsafe) var context: Context?
+    @exclusivity(unchecked) unowned(unsafe) var context: Context?
     /// Whether a read must first merge, or be reported to Observation.
-    var isWatchful: Bool = false
+    @exclusivity(unchecked) var isWatchful: Bool = false
     /// By the hash of their keys, which keeps the table small and free of references.
     private var objects: [Int: Unmanaged<ManagedObject>] = [:]
 
@@ -17,9 +17,9 @@ final class Registry {
     private var recentTargets: [ManagedObject] = []
     private var nextRecent: Int = 0
 
-    /// The objects of a context's first fetch, which are entered in the table only if something is looked up. Each knows
+    /// The objects of a context's first fetch or save, which are entered in the table only if something is looked up. Each knows
     /// its place here.
-    private var unindexed: [Unmanaged<ManagedObject>?] = []
+    @exclusivity(unchecked) private var unindexed: [Unmanaged<ManagedObject>?] = []
 
     var isEmpty: Bool { objects.isEmpty && displaced.isEmpty && unindexed.isEmpty }
 
@@ -42,7 +42,7 @@ final class Registry {
         return displaced.isEmpty ? nil : aliases.first { $0.identity?.key == key }
     }
 
-    /// Adds an object whose key no other has.
+    /// Adds an object whose key none in the table has.
     func addUnindexed(_ object: ManagedObject) {
         object.unindexedPlace = unindexed.count
         unindexed.append(.passUnretained(object))
@@ -70,7 +70,7 @@ final class Registry {
     func remove(_ identifier: ObjectIdentifier, as key: ObjectKey) {
         if !unindexed.isEmpty { index() }
         if !displaced.isEmpty { displaced[identifier] = nil }
-        guard let entry = objects.removeValue(forKey: key.quickHash) else { return }
+        guard !objects.isEmpty, let entry = objects.removeValue(forKey: key.quickHash) else { return }
         if Int(bitPattern: entry.toOpaque()) != Int(bitPattern: identifier) { objects[key.quickHash] = entry }
     }
 

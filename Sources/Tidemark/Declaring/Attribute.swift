@@ -33,16 +33,15 @@ public struct Attribute<Value>: DeclaringWrapper {
         storage wrapper: ReferenceWritableKeyPath<Owner, Self>
     ) -> Value {
         @inlinable get {
-            let declaration = object.knownDeclaration(at: wrapper) ?? object.declaration(at: wrapper)
-            return unsafeDowncast(declaration, to: AttributeDeclaration<Value>.self).value(of: object, at: property)
-        }
-        set {
-            let declaration = unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self)
-            if let column = declaration.codec?.encode(newValue) {
-                object.setColumn(declaration.slot, to: column)
-            } else {
-                object.setInvalid(declaration.slot, "\(String(describing: newValue).excerpt) cannot be stored.")
+            let declaration = object.knownDeclaration(at: wrapper) ?? .passUnretained(object.declaration(at: wrapper))
+            return declaration._withUnsafeGuaranteedRef {
+                unsafeDowncast($0, to: AttributeDeclaration<Value>.self).value(of: object, at: property)
             }
+        }
+        @inlinable set {
+            let declaration =
+                object.knownDeclaration(at: wrapper)?.takeUnretainedValue() ?? object.declaration(at: wrapper)
+            unsafeDowncast(declaration, to: AttributeDeclaration<Value>.self).setValue(of: object, to: newValue)
         }
     }
 }

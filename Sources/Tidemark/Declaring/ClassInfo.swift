@@ -1,7 +1,6 @@
-import Synchronization
 import TidemarkOS
 
-/// What `Mirror` says about a class, found once. It is `Sendable` because only its two caches change, under their locks,
+/// What `Mirror` says about a class, found once and never freed. It is `Sendable` because only its two caches change, under their locks,
 /// and its prototype is only ever read.
 final class ClassInfo: @unchecked Sendable {
     private static let lock: Lock = Lock(recursive: true)
@@ -11,16 +10,13 @@ final class ClassInfo: @unchecked Sendable {
 
     let type: ManagedObject.Type
     let spec: EntitySpec
+    let entityName: Bytes
     let faults: [String]
     /// By slot, inherited ones included.
     let declarations: [Declaration]
     private let parent: ClassInfo?
     private let prototype: ManagedObject
-    /// The key paths that have been looked up, with their declarations. An entry is written, under the lock, before the count
-    /// shows it, and never again; so readers take no lock. Like the info itself, it is never freed.
-    private let byKeyPath:
-        UnsafeMutableBufferPointer<(path: Unmanaged<AnyKeyPath>, declaration: Unmanaged<Declaration>)>
-    private let keyPathCount: Atomic<Int> = Atomic(0)
+    let keyPaths: KeyPathTable
     private let ownModel: Locked<Model?> = Locked(nil)
 
     static func of(_ type: ManagedObject.Type) -> ClassInfo {
@@ -71,8 +67,8 @@ final class ClassInfo: @unchecked Sendable {
             case .index(let names): spec.indexes.append(names)
             }
         }
-        self.spec = spec
-        byKeyPath = .allocate(capacity: 8 * declarations.count)
+        (self.spec, entityName) = (spec, Bytes(spec.name))
+        keyPaths = KeyPathTable(capacity: 8 * declarations.count)
     }
 
     static func entityName(of type: ManagedObject.Type) -> String {
@@ -108,28 +104,13 @@ final class ClassInfo: @unchecked Sendable {
         return model
     }
 
-    /// The compiler hands over the same key path object each time.
-    @inline(__always)
-    func knownDeclaration(at path: AnyKeyPath) -> Declaration? {
-        let wanted = Unmanaged.passUnretained(path).toOpaque()
-        for index in 0..<keyPathCount.load(ordering: .acquiring) where byKeyPath[index].path.toOpaque() == wanted {
-            return byKeyPath[index].declaration.takeUnretainedValue()
-        }
-        return nil
-    }
-
     /// The declaration of the wrapper at a key path.
     func declaration<Owner: ManagedObject, Wrapper: DeclaringWrapper>(at path: KeyPath<Owner, Wrapper>) -> Declaration {
-        if let known = knownDeclaration(at: path) { return known }
+        if let known = keyPaths.declaration(at: path) { return known.takeUnretainedValue() }
         guard let declaration = (Self.of(Owner.self).prototype as? Owner)?[keyPath: path].declaration else {
             preconditionFailure("\(Owner.self) has a property wrapper that its prototype lacks.")
         }
-        Self.lock.holding {
-            let count = keyPathCount.load(ordering: .relaxed)
-            guard count < byKeyPath.count else { return }
-            byKeyPath.initializeElement(at: count, to: (.passRetained(path), .passUnretained(declaration)))
-            keyPathCount.store(count + 1, ordering: .releasing)
-        }
+        Self.lock.holding { keyPaths.add(declaration, at: path) }
         return declaration
     }
 }

@@ -9,7 +9,7 @@ class Declaration {
     static var isWanted: Bool { prototypesInProgress.load(ordering: .relaxed) > 0 }
 
     var name: String = ""
-    var slot: Int = 0
+    @exclusivity(unchecked) final var slot: Int = 0
     /// The class that a relationship leads to.
     var targetClass: ManagedObject.Type? { nil }
 
@@ -34,6 +34,7 @@ protocol DeclaringWrapper {
 final class AttributeDeclaration<Value>: Declaration {
     let codec: AttributeCodec<Value>? = .known
     private let read: ((SQLValue) -> Value)?
+    private let encode: ((Value) -> SQLValue?)?
     private let isOptional: Bool
     private let options: [AttributeOption]
     private let initial: (() -> Value)?
@@ -42,7 +43,8 @@ final class AttributeDeclaration<Value>: Declaration {
     init(options: [AttributeOption], initial: (() -> Value)?) {
         self.options = options
         self.initial = initial
-        (read, isOptional) = (codec?.read, codec?.isOptional ?? false)
+        // Reaching into the codec copies all of it, through generic code.
+        (read, encode, isOptional) = (codec?.read, codec?.encode, codec?.isOptional ?? false)
     }
 
     @usableFromInline
@@ -51,6 +53,14 @@ final class AttributeDeclaration<Value>: Declaration {
             return read(column)
         }
         return unusualValue(of: object, at: path)
+    }
+
+    @usableFromInline
+    func setValue(of object: ManagedObject, to value: Value) {
+        guard let column = encode?(value) else {
+            return object.setInvalid(slot, "\(String(describing: value).excerpt) cannot be stored.")
+        }
+        object.setColumn(slot, to: column)
     }
 
     @inline(never)
@@ -64,7 +74,10 @@ final class AttributeDeclaration<Value>: Declaration {
     /// What reads in place of a value that is missing or unfit.
     var fallback: Value? { (initialVaries ? nil : initial?()) ?? codec?.empty ?? initial?() }
 
-    override func initialColumn() -> SQLValue? { initial.flatMap { codec?.encode($0()) } }
+    override func initialColumn() -> SQLValue? {
+        guard let initial else { return nil }
+        return encode?(initial())
+    }
     override var isNarrowerThanModel: Bool { codec?.isNarrow == true }
     override func canRead(_ column: SQLValue) -> Bool {
         column.isNull || codec?.decode(column).flatMap { codec?.encode($0) }?.isNull == false

@@ -95,10 +95,10 @@ extension Decimal: StoredValue {
 
 extension Date: StoredValue {
     static var codec: AttributeCodec<Date>? {
-        .text(
-            .date, empty: Date(timeIntervalSince1970: 0),
+        AttributeCodec(
+            type: .date, empty: Date(timeIntervalSince1970: 0),
             samples: [-1_234_567_890.5, 98_765_432_101.25].map { Date(timeIntervalSince1970: $0) },
-            write: { Instant($0)?.rfc3339 }, read: { Instant(iso8601: $0)?.date })
+            encode: { Instant($0).map { .text($0.text) } }, decode: { $0.text.flatMap(Instant.init(iso8601:))?.date })
     }
 }
 

@@ -82,7 +82,7 @@ extension Context {
     /// SQL answers for the saved objects, and the same condition is asked of the changed ones here.
     func objects(matching query: Query) throws -> [ManagedObject] {
         // Objects with one key are one object.
-        let own = changed.filter { Self.isSelected($0, by: query) && drafts[$0.key] ?? $0 === $0 }
+        let own = changed.filter { Self.isSelected($0, by: query) && drafts.object(with: $0.key) ?? $0 === $0 }
         let isIndirect = changesReachThroughRelationships(query)
         guard isIndirect || !own.isEmpty else { return try sourceObjects(query) }
         var wider = query
@@ -106,15 +106,13 @@ extension Context {
             parent.mergeIfDue()
             return try parent.objects(matching: query).map { object(for: try $0.row()) }
         }
-        // Where there may be observers, the rows come first, since making objects can run them and they may write.
-        guard registry.isWatchful else {
+        // A class's initialiser may use the store, which in memory has only one connection.
+        if registry.isEmpty, drafts.isEmpty, query.readsOneTable, store.database.path != nil {
             var objects: [ManagedObject] = []
-            let isFirst = registry.isEmpty && drafts.isEmpty
-            try read(for: query) {
-                try $0.scan(query) { objects.append(isFirst ? firstObject(for: $0) : object(for: $0)) }
-            }
+            try read(for: query) { try $0.scanAhead(query) { addFirstObjects(for: $0, of: query, to: &objects) } }
             return objects
         }
+        // The rows come first, since making objects can run observers, and they may write.
         var rows: [Row] = []
         try read(for: query) { try $0.scan(query) { rows.append($0) } }
 

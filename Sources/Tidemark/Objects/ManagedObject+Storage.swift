@@ -16,13 +16,17 @@ extension ManagedObject {
     /// The declaration of the wrapper at a key path, if that has been looked up before. This is not generic, which spares
     /// every read of a property the search for type metadata.
     @usableFromInline
-    func knownDeclaration(at path: AnyKeyPath) -> Declaration? { classInfo?.knownDeclaration(at: path) }
+    final func knownDeclaration(at path: AnyKeyPath) -> Unmanaged<Declaration>? { keyPaths?.declaration(at: path) }
 
     @usableFromInline
     func declaration<Owner: ManagedObject, Wrapper: DeclaringWrapper>(at path: KeyPath<Owner, Wrapper>) -> Declaration {
         let info = classInfo ?? ClassInfo.of(type(of: self))
-        classInfo = info
+        adopt(info)
         return info.declaration(at: path)
+    }
+
+    final func adopt(_ info: ClassInfo) {
+        (classInfo, keyPaths) = (info, info.keyPaths)
     }
 
     /// Gives a new object of a class its entity, its defaults and an id.
@@ -30,14 +34,14 @@ extension ManagedObject {
     func begin(in model: Model? = nil, surroundings: Surroundings = .system) -> Identity {
         precondition(type(of: self) != ManagedObject.self, "Make an untyped object with Context.insert(_ id:).")
         let info = classInfo ?? ClassInfo.of(type(of: self))
-        let name = Bytes(info.spec.name)
+        let name = info.entityName
         var model = model
         if model?.entity(named: name) == nil {
             do { model = try info.standaloneModel() } catch { preconditionFailure("\(error)") }
         }
         let identity = Identity(
             key: ObjectKey(entity: name, id: surroundings.newUUID()), entity: model?.entity(named: name), model: model)
-        classInfo = info
+        adopt(info)
         start(as: identity, hasChosenID: false)
 
         return self.identity ?? identity
@@ -48,11 +52,12 @@ extension ManagedObject {
     func start(as identity: Identity, hasChosenID: Bool) {
         (self.identity, edits, freshness, extra) = (identity, Edits(), .current, nil)
         edits?.hasChosenID = hasChosenID
-        columns = identity.entity?.properties.map(\.defaultValue.column) ?? []
+        columns = identity.entity?.defaultColumns ?? ColumnValues()
         defer { setInitialValues(sparingKey: hasChosenID) }
         guard let entity = identity.entity, let first = entity.key.first,
             hasChosenID || first.type == .uuid || first.name == "id"
         else { return }
+        if entity.takesAnyID { return columns[first.slot] = .text(identity.key.id) }
         for (attribute, value) in zip(entity.key, entity.keyValues(of: identity.key.id) ?? []) {
             columns[attribute.slot] = value.column
         }
@@ -108,7 +113,7 @@ extension ManagedObject {
         let wasFault = freshness == .fault
         freshness = .current
         guard let row else {
-            if columns.isEmpty { columns = entity?.properties.map(\.defaultValue.column) ?? [] }
+            if columns.isEmpty { columns = entity?.defaultColumns ?? ColumnValues() }
             return setDeleted(true)
         }
         if row.entity !== identity?.entity {
@@ -190,7 +195,9 @@ extension ManagedObject {
         guard let entity, isNew, !entity.key.contains(where: { columns[$0.slot].isNull })
         else { return }
         let old = key
-        identity?.key.id = entity.id(ofKey: entity.key.map { $0.columnType.value(columns[$0.slot]) })
+        identity?.key.id =
+            entity.idAttribute.flatMap { columns[$0.slot].text }
+            ?? entity.id(ofKey: entity.key.map { $0.columnType.value(columns[$0.slot]) })
         draftKey?.storage.with { $0 = key }
         objectContext?.didRekey(self, from: old)
     }

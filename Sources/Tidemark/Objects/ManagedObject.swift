@@ -23,16 +23,17 @@ open class ManagedObject: Observable, Hashable {
     @exclusivity(unchecked) final var identity: Identity?
     @exclusivity(unchecked) final var unindexedPlace: Int?
     var draftKey: DraftKey?
-    @exclusivity(unchecked) final var classInfo: ClassInfo?
+    @exclusivity(unchecked) final unowned(unsafe) var classInfo: ClassInfo?
+    @exclusivity(unchecked) final var keyPaths: KeyPathTable?
     /// By slot, with its edits. Empty in a fault.
-    @exclusivity(unchecked) final var columns: [SQLValue] = []
+    @exclusivity(unchecked) final var columns: ColumnValues = ColumnValues()
     @exclusivity(unchecked) final var extra: Bytes?
     @exclusivity(unchecked) final var freshness: Freshness = .current
     @exclusivity(unchecked) final var wasDeleted: Bool = false
     @exclusivity(unchecked) final var edits: Edits?
     @exclusivity(unchecked) final var related: Related?
     /// Grows whenever its values change, which tells a results controller an update.
-    var revision: Int = 0
+    @exclusivity(unchecked) final var revision: Int = 0
     @exclusivity(unchecked) final var probe: Probe?
     private var registrar: ObservationRegistrar?
 

@@ -1,25 +1,28 @@
-/// Copies many short runs of bytes into shared blocks, which saves an allocation for each. A run keeps its block alive,
+/// Keeps many short runs of bytes in shared blocks, which saves an allocation for each. A run keeps its block alive,
 /// so the blocks are small, and the first ones smaller still.
 package struct ByteArena {
-    private static let blockBytes: Int = 2048
+    private static let blockBytes: Int = 4096
 
     private var block: Bytes = ""
     private var used: Int = 0
 
     package init() {}
 
-    package mutating func copy(_ source: UnsafeRawBufferPointer) -> Bytes {
-        guard source.count <= Self.blockBytes / 4 else { return Bytes(copying: source) }
-        if block.count - used < source.count {
-            (block, used) = (
-                Bytes(capacity: min(max(2 * block.count, source.count, 192), Self.blockBytes)) { $0.count }, 0
-            )
+    package mutating func copy(_ source: Bytes) -> Bytes {
+        write(source.count) { target in source.withBuffer(target.copyMemory) }
+    }
+
+    /// A run of `count` bytes, all of which `fill` writes.
+    @inline(__always)
+    mutating func write(_ count: Int, fill: (UnsafeMutableRawBufferPointer) -> Void) -> Bytes {
+        if block.count - used < count {
+            (block, used) = (Bytes(capacity: max(min(2 * block.count, Self.blockBytes), count)) { $0.count }, 0)
         }
         // Only the part that no run has been made of yet is written.
-        UnsafeMutableRawBufferPointer(
-            start: UnsafeMutablePointer(mutating: block.unsafeStart) + used, count: source.count
-        ).copyMemory(from: source)
-        used += source.count
-        return block.slice(used - source.count..<used)
+        fill(
+            UnsafeMutableRawBufferPointer(start: UnsafeMutablePointer(mutating: block.unsafeStart) + used, count: count)
+        )
+        used += count
+        return block.slice(used - count..<used)
     }
 }

@@ -20,6 +20,13 @@ package struct ByteWriter {
         count += bytes.count
     }
 
+    @inlinable
+    package mutating func write(fixed number: UInt64) {
+        precondition(8 <= buffer.count - count)
+        buffer.storeBytes(of: number.littleEndian, toByteOffset: count, as: UInt64.self)
+        count += 8
+    }
+
     /// The length takes at most five bytes.
     @inlinable
     package mutating func write(sized bytes: Bytes) {

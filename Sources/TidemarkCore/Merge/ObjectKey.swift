@@ -1,23 +1,26 @@
 /// What names an object on every replica: the first name that its entity ever had, and its id.
+@usableFromInline
 package struct ObjectKey: Hashable, Comparable, Sendable, CustomStringConvertible {
-    package var entity: Bytes
-    package var id: Bytes
+    @usableFromInline package var entity: Bytes
+    @usableFromInline package var id: Bytes
 
+    @inlinable
     package init(entity: Bytes, id: Bytes) {
         self.entity = entity
         self.id = id
     }
 
+    @inlinable
     package static func < (left: ObjectKey, right: ObjectKey) -> Bool {
         left.entity == right.entity ? left.id < right.id : left.entity < right.entity
     }
 
-    package func hash(into hasher: inout Hasher) { hasher.combine(quickHash) }
+    @usableFromInline package func hash(into hasher: inout Hasher) { hasher.combine(quickHash) }
 
     /// It differs from process to process.
     package var quickHash: Int { Int(truncatingIfNeeded: id.folded &+ entity.folded &* 31) }
 
-    package var description: String { "\(entity.string.excerpt) \(id.quoted)" }
+    @usableFromInline package var description: String { "\(entity.string.excerpt) \(id.quoted)" }
 
     package func detached() -> ObjectKey { ObjectKey(entity: entity.detached(), id: id.detached()) }
 

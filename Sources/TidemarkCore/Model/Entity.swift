@@ -13,6 +13,8 @@ package final class Entity: @unchecked Sendable {
     package private(set) var family: [Entity] = []
     /// By slot: inherited ones first, so a property has one slot in the whole family.
     package private(set) var properties: [Property] = []
+    /// What an object shows that has no cells.
+    package private(set) var defaultColumns: ColumnValues = ColumnValues()
     /// The attributes and to-ones, by original name, which is the order of an object's cells.
     package private(set) var columns: [Property] = []
     /// Its relationships, and an implicit inverse for each that leads here without one.
@@ -93,6 +95,7 @@ package final class Entity: @unchecked Sendable {
                 Property(property, owner: self, slot: properties.count, isKey: spec.key.contains(property.name)))
         }
         columns = properties.filter { !$0.isMany }.sorted { $0.originalName < $1.originalName }
+        defaultColumns = ColumnValues(properties.map(\.defaultValue.column))
         byName = Dictionary(properties.map { ($0.shownName, $0) }) { $1 }
         byOriginalName = Dictionary(properties.map { ($0.originalName, $0) }) { $1 }
         func resolve(_ names: [String]) -> [Property] { names.compactMap { byName[Bytes($0)] } }

@@ -98,7 +98,7 @@ extension Property {
                 if let dateFormat { try dateFormat.instant(Bytes(text)) } else {
                     try DateSpelling.instant(Bytes(text), isQuoted: isQuoted)
                 }
-            return instant.map { Bytes($0.rfc3339).jsonString }
+            return instant.map { $0.text.jsonString }
         case .uuid:
             let bare = text.lowercased().trimmingPrefix("urn:uuid:").filter { !"{-}".contains($0) }
             guard bare.utf8.count == 32, isQuoted else { return nil }

@@ -13,29 +13,34 @@ package struct Instant: Hashable, Comparable, Sendable {
     package var wholeSeconds: Instant { Instant(microseconds: microseconds - microseconds % 1_000_000) }
 
     /// RFC 3339 in UTC, with a fraction only when it is not zero.
-    package var rfc3339: String {
+    package var rfc3339: String { text.string }
+
+    /// The same, as a column has it.
+    package var text: Bytes {
         let (seconds, fraction) = Self.floorDivide(microseconds, by: 1_000_000)
         let (days, time) = Self.floorDivide(seconds, by: 86_400)
         let (year, month, day) = Self.civil(daysSince1970: days)
-        var text = [UInt8](capacity: 27)
-        func add(_ number: Int, digits: Int, then separator: Unicode.Scalar?) {
-            let written = String(number).utf8
-            text.append(contentsOf: repeatElement(0x30, count: max(0, digits - written.count)))
-            text.append(contentsOf: written)
-            if let separator { text.append(UInt8(ascii: separator)) }
+        return Bytes(capacity: 30) { buffer in
+            var text = ByteWriter(buffer)
+            func add(_ number: Int, digits: Int, after separator: Unicode.Scalar?) {
+                if let separator { text.write(UInt8(ascii: separator)) }
+                for _ in 0..<digits { text.write(0) }
+                var rest = number
+                for offset in 1...digits { (buffer[text.count - offset], rest) = (0x30 + UInt8(rest % 10), rest / 10) }
+            }
+            // Only a wrong clock gives a year that is negative or longer.
+            add(abs(year), digits: abs(year) > 9999 ? 6 : 4, after: year < 0 ? "-" : nil)
+            add(month, digits: 2, after: "-")
+            add(day, digits: 2, after: "-")
+            add(time / 3600, digits: 2, after: "T")
+            add(time / 60 % 60, digits: 2, after: ":")
+            add(time % 60, digits: 2, after: ":")
+            var (shown, digits) = (fraction, 6)
+            while shown != 0, shown % 10 == 0 { (shown, digits) = (shown / 10, digits - 1) }
+            if shown != 0 { add(shown, digits: digits, after: ".") }
+            text.write(UInt8(ascii: "Z"))
+            return text.count
         }
-        add(year, digits: 4, then: "-")
-        add(month, digits: 2, then: "-")
-        add(day, digits: 2, then: "T")
-        add(time / 3600, digits: 2, then: ":")
-        add(time / 60 % 60, digits: 2, then: ":")
-        add(time % 60, digits: 2, then: fraction == 0 ? nil : ".")
-        if fraction != 0 {
-            add(fraction, digits: 6, then: nil)
-            while text.last == 0x30 { text.removeLast() }
-        }
-        text.append(UInt8(ascii: "Z"))
-        return String(decoding: text, as: UTF8.self)
     }
 
     private static func floorDivide(_ number: Int, by divisor: Int) -> (quotient: Int, remainder: Int) {

@@ -33,7 +33,7 @@ package enum AttributeType: String, CaseIterable, Sendable {
             guard json.isString, case let text = json.unquoted, let instant = Instant(iso8601: text) else { return nil }
             let isCanonical =
                 text.count == 20 && text[10] == "T" && text[13] == ":" && text[16] == ":" && text[19] == "Z"
-            return isCanonical ? Value(json: json, column: .text(text)) : value(SQLValue(instant.rfc3339))
+            return isCanonical ? Value(json: json, column: .text(text)) : value(.text(instant.text))
         case .uuid:
             guard json.isString, case let text = json.unquoted, Self.isUUID(text) else { return nil }
             let isLower = !text.contains { (0x41...0x46).contains($0) }

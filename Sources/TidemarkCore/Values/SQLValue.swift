@@ -1,4 +1,5 @@
 /// A value as a column holds it.
+@usableFromInline
 package enum SQLValue: Hashable, Sendable {
     case null
     case integer(Int)
@@ -22,8 +23,8 @@ package enum SQLValue: Hashable, Sendable {
         }
     }
 
-    package var isNull: Bool { if case .null = self { true } else { false } }
-    package var text: Bytes? { if case .text(let text) = self { text } else { nil } }
+    @inlinable package var isNull: Bool { if case .null = self { true } else { false } }
+    @inlinable package var text: Bytes? { if case .text(let text) = self { text } else { nil } }
 
     /// Null, numbers, text and blobs, in SQLite's order.
     package var rank: Int {

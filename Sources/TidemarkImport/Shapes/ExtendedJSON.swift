@@ -34,7 +34,7 @@ enum ExtendedJSON {
                 value.isString
                 ? Instant(iso8601: value.unquoted)
                 : ExactDecimal(value).flatMap { Instant($0, digitsToMicroseconds: 3) }
-            return instant.map { Bytes($0.rfc3339).jsonString }
+            return instant.map { $0.text.jsonString }
         case "$binary":
             guard value.isObject, case let parts = try value.jsonFields(), let data = parts["base64"], data.isString
             else { return nil }

@@ -1,3 +1,4 @@
+import CVector
 import TidemarkCore
 
 /// Objects of a bulk write, as rows that are ready to bind where they can be: new, visible, with no check to fail.
@@ -42,6 +43,17 @@ package final class RowBatch: @unchecked Sendable {
             left.rank != right.rank ? left.rank < right.rank : left.prefix < right.prefix
         }
         return keys.map { Int($0.index) }
+    }
+
+    /// Rows are written in another order than they lie in, so each would wait for memory unless it is asked for early.
+    func prefetch(_ order: [Int], after position: Int) {
+        guard position + 8 < order.count else { return }
+        entries.withUnsafeBufferPointer { entries in
+            tidemark_prefetch(entries.baseAddress?.advanced(by: order[position + 8]), 1)
+            // Its texts follow it.
+            let row = UnsafeRawBufferPointer(entries[order[position + 4]].values)
+            tidemark_prefetch(row.baseAddress, min(row.count, 1024) * 3 / 2)
+        }
     }
 
     package func appendPlace(for key: ObjectKey) {

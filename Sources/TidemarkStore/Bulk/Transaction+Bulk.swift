@@ -1,28 +1,36 @@
 import TidemarkCore
+import TidemarkOS
 import TidemarkSQLite
 
 /// The short way for new objects that affect nothing else: nothing links to them, and all that they link to is plainly
 /// there. Whatever it does not take goes the usual way, with the same result.
 extension Transaction {
     private static let rowsAStatement: Int = 32
+    private static let rowsABatch: Int = 20_000
 
     /// The shapes of this transaction's local rows.
     package func localShapes() throws -> RowShapes {
         RowShapes(model: model, author: try author(), stamp: isSeeding ? nil : stamp(over: ObjectState()))
     }
 
-    /// Creates or edits each object, as `put` does.
-    package func put(all edits: [Edit]) throws {
-        guard edits.count >= Self.rowsAStatement else { return try edits.forEach { try put($0) } }
-        var shapes = try localShapes()
+    /// Creates or edits an object for each item, as `put` does. For many, a second thread makes rows while this one writes.
+    package func put<Item: Sendable>(all items: [Item], as edit: @escaping @Sendable (Item) throws -> Edit) throws {
+        guard items.count >= Self.rowsAStatement else { return try items.forEach { try put(edit($0)) } }
+        let shapes = try localShapes()
         isLocal = true
-        for start in stride(from: 0, to: edits.count, by: 30_000) {
-            let (batch, slice) = (RowBatch(), edits[start..<min(start + 30_000, edits.count)])
-            for edit in slice {
-                try edit.checkValues()
-                shapes.append(edit, to: batch)
+        try pipeline { emit in
+            var shapes = shapes
+            for start in stride(from: 0, to: items.count, by: Self.rowsABatch) {
+                let batch = RowBatch()
+                for item in items[start...].prefix(Self.rowsABatch) {
+                    let edit = try edit(item)
+                    try edit.checkValues()
+                    shapes.append(edit, to: batch)
+                }
+                try emit((start, batch, batch.order()))
             }
-            try write(batch, in: batch.order()) { try put(slice[start + $0]) }
+        } consume: { (start: Int, batch: RowBatch, order: [Int]) in
+            try write(batch, in: order) { try put(edit(items[start + $0])) }
         }
     }
 
@@ -70,7 +78,9 @@ extension Transaction {
             run.removeAll(keepingCapacity: true)
             if expectsNew, let first, try first.entity.map(mayHaveInvisibleRows) != true {
                 let mayHaveReferrers = try first.entity.map(links.hasRows) == true
-                for index in order[next..<limit] {
+                for position in next..<limit {
+                    let index = order[position]
+                    batch.prefetch(order, after: position)
                     guard try affectsNothing(batch.entries[index], like: first, mayHaveReferrers: mayHaveReferrers)
                     else { break }
                     run.append(UnsafeBufferPointer(batch.entries[index].values))
@@ -83,6 +93,7 @@ extension Transaction {
                 (next, streak, expectsNew) = (next + count, streak + count, count == run.count)
                 if expectsNew { continue }
             }
+            batch.prefetch(order, after: next)
             try other(order[next])
             (next, streak) = (next + 1, 0)
         }

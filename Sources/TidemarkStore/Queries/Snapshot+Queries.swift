@@ -41,16 +41,28 @@ extension Snapshot {
 
     /// Visits what a query selects, without holding more than one row.
     package func scan(_ query: Query, _ visit: (Row) throws -> Void) throws {
-        guard query.entity?.family.count ?? 1 == 1 else { return try scanKeys(query) { try row($0).map(visit) } }
-        var compiler = QueryCompiler(for: self)
-        let sql = try compiler.select(query, keysOnly: false)
-        let layout = query.entity.map { self.layout(of: $0.family[0]) }
+        guard query.readsOneTable else { return try scanKeys(query) { try row($0).map(visit) } }
+        let (statement, values, layout) = try selection(query)
         let name = layout?.entity.shownName ?? query.entityName
         var arena = ByteArena()
-        try connection[sql].scan(compiler.values) { row in
-            try visit(Row(row, layout: layout, entityName: name, in: &arena))
+        try statement.scan(values) { row in
+            try visit(Row(Row.Contents(row, layout: layout, in: &arena), of: layout?.entity, named: name))
             return true
         }
+    }
+
+    /// Visits batches of what a query of one table selects, while a second thread reads on. So `visit` must not use this
+    /// snapshot.
+    package func scanAhead(_ query: Query, _ visit: ([Row.Contents]) throws -> Void) throws {
+        let (statement, values, layout) = try selection(query)
+        var arena = ByteArena()
+        try statement.scan(values, readingAhead: { Row.Contents($0, layout: layout, in: &arena) }, visit)
+    }
+
+    private func selection(_ query: Query) throws -> (Statement, values: [SQLValue], TableLayout?) {
+        var compiler = QueryCompiler(for: self)
+        let sql = try compiler.select(query, keysOnly: false)
+        return (try connection[sql], compiler.values, query.entity.map { layout(of: $0.family[0]) })
     }
 
     /// Visits the keys, with present names, of what a query selects.
@@ -89,4 +101,9 @@ extension Snapshot {
         }
         return names.sorted().map(\.string)
     }
+}
+
+extension Query {
+    /// Whether all that it selects is of one entity.
+    package var readsOneTable: Bool { entity?.family.count ?? 1 == 1 }
 }

@@ -2,35 +2,50 @@ import TidemarkCore
 import TidemarkSQLite
 
 /// What a visible object shows, apart from its to-manys.
-package struct Row: Equatable {
+package struct Row: Equatable, Sendable {
     /// With the entity's present name.
     package let key: ObjectKey
     package let entity: Entity?
     /// By slot.
-    package var columns: [SQLValue]
+    package var columns: ColumnValues
     /// The undeclared properties, as a JSON object.
     package var extra: Bytes?
 
-    package init(key: ObjectKey, entity: Entity?, columns: [SQLValue], extra: Bytes?) {
+    package init(key: ObjectKey, entity: Entity?, columns: ColumnValues, extra: Bytes?) {
         (self.key, self.entity, self.columns, self.extra) = (key, entity, columns, extra)
     }
 
     /// Reads the `rowColumns` of a layout, or the id and JSON of an undeclared entity.
     init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes) {
         var arena = ByteArena()
-        self.init(row, layout: layout, entityName: entityName, in: &arena)
+        self.init(Contents(row, layout: layout, in: &arena), of: layout?.entity, named: entityName)
     }
 
-    init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes, in arena: inout ByteArena) {
-        var values = [SQLValue](repeating: .null, count: layout?.entity.properties.count ?? 0)
-        let id = row.value(0, in: &arena).text ?? row.bytes(0)
-        if let layout {
-            if let slot = layout.idSlot { values[slot] = .text(id) }
-            for (column, slot) in layout.typedSlots.enumerated() { values[slot] = row.value(column + 2, in: &arena) }
-        }
+    init(_ contents: Contents, of entity: Entity?, named name: Bytes) {
         self.init(
-            key: ObjectKey(entity: entityName, id: id), entity: layout?.entity, columns: values,
-            extra: row.isNull(1) ? nil : row.bytes(1))
+            key: ObjectKey(entity: name, id: contents.id), entity: entity, columns: contents.columns,
+            extra: contents.extra)
+    }
+
+    /// What is a row's own. A thread that reads ahead makes only this, since counting references to the entity on two
+    /// cores at once is slow.
+    package struct Contents: Sendable {
+        package let id: Bytes
+        package let columns: ColumnValues
+        package let extra: Bytes?
+
+        init(_ row: SQLRow, layout: TableLayout?, in arena: inout ByteArena) {
+            let sources = layout?.rowColumnOfSlot ?? []
+            let columns = withUnsafeTemporaryAllocation(of: SQLValue.self, capacity: max(sources.count, 1)) { room in
+                // Borrowed values hold nothing, so they need no tidying.
+                for slot in sources.indices {
+                    room.initializeElement(at: slot, to: sources[slot].map(row.borrowedValue) ?? .null)
+                }
+                return ColumnValues(packing: UnsafeBufferPointer(rebasing: room[..<sources.count]), in: &arena)
+            }
+            id = layout?.idSlot.flatMap { columns[$0].text } ?? arena.copy(row.borrowedBytes(0))
+            (self.columns, extra) = (columns, row.isNull(1) ? nil : arena.copy(row.borrowedBytes(1)))
+        }
     }
 
     package static func == (left: Row, right: Row) -> Bool {

@@ -69,7 +69,7 @@ final class ObjectTable {
         try connection["\(selection) \(clauses)"].scan(values) { row in
             let key = ObjectKey(
                 entity: try layout?.entity.originalName ?? entities.name(of: row.integer(6)),
-                id: row.withBuffer(1) { arena.copy($0) })
+                id: arena.copy(row.borrowedBytes(1)))
             return try visit(
                 key, plainEncoder.encodedState(of: row) ?? decode(row).state.pendingPart.encoded, row.integer(2),
                 row.integer(0))

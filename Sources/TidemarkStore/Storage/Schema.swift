@@ -23,7 +23,8 @@ final class TableLayout: Sendable {
     let id: String
     /// The typed columns after the reserved ones.
     let typed: [Property]
-    let typedSlots: [Int]
+    /// For each property but a to-many, its place among the `rowColumns`.
+    let rowColumnOfSlot: [Int?]
     let idSlot: Int?
     /// The reserved and typed columns, in the table's order.
     let allColumns: String
@@ -36,7 +37,10 @@ final class TableLayout: Sendable {
         name = entity.name.sqlName
         id = entity.idAttribute?.name.sqlName ?? "tm_id"
         typed = entity.columns.filter { $0 !== entity.idAttribute }
-        (typedSlots, idSlot) = (typed.map(\.slot), entity.idAttribute?.slot)
+        idSlot = entity.idAttribute?.slot
+        rowColumnOfSlot = entity.properties.map { [typed] property in
+            property === entity.idAttribute ? 0 : typed.firstIndex { $0 === property }.map { $0 + 2 }
+        }
         allColumns = (["tm_change", id, "tm_pending", "tm_unsent", "tm_clock", "tm_extra"] + typed.map(\.name.sqlName))
             .joined(separator: ", ")
         rowColumns = [id, "tm_extra"] + typed.map(\.name.sqlName)

@@ -1,0 +1,23 @@
+/// A context's inserted objects, apart from the others since their keys may still change. Most are never looked up, so
+/// they are entered in the table only when one is.
+struct Drafts {
+    private var byKey: [ObjectKey: ManagedObject] = [:]
+    private var unindexed: [ManagedObject] = []
+
+    var isEmpty: Bool { byKey.isEmpty && unindexed.isEmpty }
+
+    /// Of several objects with one key, the one that took it last.
+    mutating func object(with key: ObjectKey) -> ManagedObject? {
+        for object in exchange(&unindexed, with: []) { byKey[object.key] = object }
+        return byKey.isEmpty ? nil : byKey[key]
+    }
+
+    mutating func add(_ object: ManagedObject) {
+        if unindexed.last !== object { unindexed.append(object) }
+    }
+
+    mutating func move(_ object: ManagedObject, from old: ObjectKey) {
+        if !byKey.isEmpty, byKey[old] === object { byKey[old] = nil }
+        add(object)
+    }
+}
