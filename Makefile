@@ -46,7 +46,7 @@ soak: packages
 	.build/release/tidemark-simulator $(FIRST_SEED) $(HISTORIES)
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= json wire clock predicate
+FUZZ_TARGETS ?= json import wire clock predicate
 
 fuzz: packages
 	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz

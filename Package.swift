@@ -33,13 +33,14 @@ let package = Package(
         system("CZstd", debian: "libzstd-dev"),
 
         module("TidemarkCore", uses: ["CVector"]),
+        module("TidemarkHashing", uses: ["CSodium"]),
         module("TidemarkOS", uses: ["TidemarkCore", "CLinux"]),
         module("TidemarkSQLite", uses: ["TidemarkOS", "CSQLite"]),
         module("TidemarkStore", uses: ["TidemarkSQLite"]),
         module("Tidemark", uses: ["TidemarkStore"]),
-        module("TidemarkImport", uses: ["Tidemark", "CSodium"]),
+        module("TidemarkImport", uses: ["Tidemark", "TidemarkHashing"]),
         module("TidemarkModeling", uses: ["TidemarkImport", "CExpat"]),
-        module("TidemarkProtocol", uses: ["TidemarkCore", "CZstd", "CSodium"]),
+        module("TidemarkProtocol", uses: ["TidemarkCore", "TidemarkHashing", "CZstd"]),
         module("TidemarkSync", uses: ["Tidemark", "TidemarkProtocol", "CCurl"]),
         module("TidemarkService", uses: ["TidemarkOS", "CMicroHTTPD", "CSystemd"]),
         module("TidemarkHub", uses: ["TidemarkProtocol", "TidemarkSQLite", "TidemarkService", "CPostgres"]),
@@ -60,7 +61,8 @@ let package = Package(
             swiftSettings: strict),
         .target(name: "TestSupport", dependencies: ["TidemarkOS"], path: "Tests/Support", swiftSettings: strict),
         .testTarget(
-            name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub", "TidemarkModeling", "TestSupport"]),
+            name: "TidemarkTests", dependencies: ["TidemarkDaemon", "TidemarkHub", "TidemarkModeling", "TestSupport"],
+            exclude: ["Golden/1"]),
     ]
 )
 

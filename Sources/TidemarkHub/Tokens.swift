@@ -1,4 +1,5 @@
 import TidemarkCore
+import TidemarkHashing
 import TidemarkOS
 import TidemarkProtocol
 

@@ -9,7 +9,7 @@ struct Blame {
     init(for cause: TidemarkError, reader given: BatchReader) throws {
         var reader = given
         (reader.keepsRepeats, reader.shapes) = (reader.options.skipsInvalid, nil)
-        var places = Dictionary(cause.failures.map { ($0.object, [InputPlace]()) }) { $1 }
+        var places = Dictionary(cause.failures.map { ($0.objectID, [InputPlace]()) }) { $1 }
         var found: Set<ObjectKey> = []
         let ignored = Rejections(of: reader.sources, skipping: true, spoolFolder: nil)
         _ = try reader.read(noting: ignored, hasSeen: { found.contains($0) }) { batch in
@@ -25,16 +25,18 @@ struct Blame {
     /// The records to leave out, with their reasons. Of those that share a unique value, the first may stay.
     var culprits: [InputPlace: [String]] {
         func value(_ failure: ValidationFailure) -> [String] {
-            [failure.object.entity, failure.property ?? "", failure.value.description]
+            [failure.objectID.entity, failure.property ?? "", failure.value.description]
         }
         let located = cause.failures.compactMap { failure in
-            places[failure.object]?.first.map { (failure: failure, place: $0) }
+            places[failure.objectID]?.first.map { (failure: failure, place: $0) }
         }
         let twins = Dictionary(grouping: located.filter { $0.failure.kind == .unique }) { value($0.failure) }
             .compactMapValues { $0.count > 1 ? $0.map(\.place).min() : nil }
         var culprits: [InputPlace: [String]] = [:]
         for (failure, place) in located where failure.kind != .unique || twins[value(failure)] != place {
-            for place in Set(places[failure.object] ?? []) { culprits[place, default: []].append(failure.description) }
+            for place in Set(places[failure.objectID] ?? []) {
+                culprits[place, default: []].append(failure.description)
+            }
         }
         // Twins within one record.
         return culprits.isEmpty
@@ -44,9 +46,11 @@ struct Blame {
     func error() throws -> TidemarkError {
         let streams = try sources.map { try JSONStream($0) }
         let nowhere = InputPlace(source: .max, offset: 0)
-        let failures = cause.failures.sorted { places[$0.object]?.last ?? nowhere < places[$1.object]?.last ?? nowhere }
+        let failures = cause.failures.sorted {
+            places[$0.objectID]?.last ?? nowhere < places[$1.objectID]?.last ?? nowhere
+        }
         let lines = try failures.prefix(Rejections.mostErrors).map { failure in
-            try (places[failure.object]?.last.map { try streams[$0.source].place(of: $0.offset) + ": " } ?? "")
+            try (places[failure.objectID]?.last.map { try streams[$0.source].place(of: $0.offset) + ": " } ?? "")
                 + failure.description
         }
         return cause.rewritten((lines + ["Nothing was imported."]).joined(separator: "\n"))

@@ -10,7 +10,7 @@ extension Context {
         throws -> ImportReport
     {
         try importJSON(
-            [ByteSource(path: file.path(percentEncoded: false), spoolFolder: spoolFolder)],
+            [ByteSource(path: file.path(percentEncoded: false), spoolFolder: store.spoolFolder)],
             options: options.naming(type))
     }
 

@@ -31,7 +31,8 @@ final class Importer {
         var attempts = 0
         while true {
             attempts += 1
-            let rejections = Rejections(of: sources, skipping: options.skipsInvalid, spoolFolder: context.spoolFolder)
+            let rejections = Rejections(
+                of: sources, skipping: options.skipsInvalid, spoolFolder: context.store.spoolFolder)
             var report: ImportReport
             do {
                 report = try context.write(author: "import") { transaction in

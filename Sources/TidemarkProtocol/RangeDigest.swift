@@ -1,5 +1,5 @@
-import CSodium
 import TidemarkCore
+import TidemarkHashing
 
 /// The objects of one range, summed so that their order does not matter.
 ///
@@ -58,10 +58,4 @@ package struct RangeSelection {
         let hash = blake2b(input, length: 16).prefix((digits + splitDigits + 1) / 2).hexadecimal
         return ranges.contains(String(hash.prefix(digits))) ? String(hash.prefix(digits + splitDigits)) : nil
     }
-}
-
-package func blake2b(_ input: [UInt8], length: Int) -> [UInt8] {
-    var digest = [UInt8](repeating: 0, count: length)
-    crypto_generichash(&digest, length, input, UInt64(input.count), nil, 0)
-    return digest
 }

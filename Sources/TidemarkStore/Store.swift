@@ -36,6 +36,9 @@ package final class Store: Sendable {
     /// Grows with each commit of this process before that returns, and soon after another's while anyone subscribes.
     package var generation: Int { commits.load(ordering: .acquiring) }
 
+    /// Where scratch files go: beside the store, since `/tmp` is often memory.
+    package var spoolFolder: String? { database.path.map(Path.folder) }
+
     package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
         try database.read { try body(Snapshot(on: $0, schemas: schemas)) }
     }

@@ -1,4 +1,4 @@
-import Glibc
+import FoundationEssentials
 import Tidemark
 import TidemarkOS
 import TidemarkProtocol
@@ -11,10 +11,10 @@ public struct SyncConfiguration: Equatable, Sendable {
     public var space: String?
     /// The bearer token. It is never written to the store.
     public var token: String?
-    /// The path of a file that holds the token, read at each attempt. It counts only without `token`.
-    public var tokenFile: String?
-    /// The path of a PEM file of authorities to trust in place of the system's.
-    public var caFile: String?
+    /// A file that holds the token, read at each attempt. It counts only without `token`.
+    public var tokenFile: URL?
+    /// A PEM file of authorities to trust in place of the system's.
+    public var caFile: URL?
     /// Whether a store that has synced with one space may move to another, taking all its objects along.
     public var rebinds: Bool = false
     /// For how long a single sync goes on without progress.
@@ -78,7 +78,7 @@ public struct SyncConfiguration: Equatable, Sendable {
     /// The token as it is now.
     func currentToken() throws(SyncFault) -> String? {
         var text = token
-        if text == nil, let tokenFile {
+        if text == nil, let tokenFile = tokenFile?.path(percentEncoded: false) {
             do {
                 text = try File(path: tokenFile).readAll(limit: 4096).string
             } catch {

@@ -1,4 +1,4 @@
-// libFuzzer's entry point. FUZZ_TARGET names the parser: json, wire, clock or predicate.
+// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock or predicate.
 import FoundationEssentials
 import Tidemark
 import TidemarkHub
@@ -14,6 +14,7 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
     do {
         switch target {
         case "json": try json(input)
+        case "import": try importing(input)
         case "wire": try wire(input)
         case "clock": clock(input)
         default: try predicate(input)
@@ -66,6 +67,38 @@ private func json(_ input: Bytes) throws {
         }
     }
     _ = try? Model(text: input, name: "input")
+}
+
+/// What an import takes is unchanged the second time, and each pending row is sent as its cells say.
+private func importing(_ input: Bytes) throws {
+    for model in [nil, try plainModel.get()] {
+        let container = try PersistentContainer(model: model, store: .inMemory)
+        try container.newBackgroundContext().performAndWait { context in
+            func load() throws -> ImportReport {
+                try context.importJSON(Data(input), options: ImportOptions(entity: "E", key: ["id"]))
+            }
+            guard (try? load()) != nil else { return }
+            let again = try load()
+            precondition(again.inserted == 0 && again.updated == 0)
+            for object in try context.fetch(FetchRequest(entity: "E")) { _ = try object.jsonValues().json.jsonFields() }
+        }
+        try container.store.read { snapshot in
+            try snapshot.scanPending(after: PendingCursor(), through: .max) { pending in
+                let state = try snapshot.load(pending.key)?.state
+                precondition(state?.pendingPart.encoded == pending.encodedCells)
+                return true
+            }
+        }
+    }
+}
+
+/// Its objects can take the short way of bulk writes.
+private let plainModel = Result {
+    try Model(
+        json: """
+            {"entities": {"E": {"key": "id", "attributes": {"id": "string", "n": "integer?", "d": "date?", "x": "decimal?", "f": "double?",
+              "j": "json?", "b": "boolean?", "u": "uuid?", "y": "binary?"}}}}
+            """)
 }
 
 /// The input is tried as a body, a header and a list of objects. What a hub would take, a store must take and give back.

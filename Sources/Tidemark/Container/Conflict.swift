@@ -18,8 +18,8 @@ public struct Conflict: Equatable, Sendable {
 
     /// Where and when a write was made.
     public struct Origin: Equatable, Sendable {
-        /// The `replica` in that device's status.
-        public let device: String
+        /// As in the status of the device that made it.
+        public let replica: String
         /// By that device's clock.
         public let date: Date
     }
@@ -47,7 +47,7 @@ public struct Conflict: Equatable, Sendable {
 
     package init(_ entry: ConflictEntry) {
         func origin(_ cell: Cell) -> Origin? {
-            entry.isLasting ? nil : Origin(device: cell.stamp.replica.hexadecimal, date: cell.stamp.instant.date)
+            entry.isLasting ? nil : Origin(replica: cell.stamp.replica.hexadecimal, date: cell.stamp.instant.date)
         }
         func value(_ cell: Cell) -> JSONValue { cell.value.isEmpty ? .null : JSONValue(canonical: cell.value) }
         (number, kind, objectID, property, member) = (

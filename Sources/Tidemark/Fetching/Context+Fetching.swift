@@ -38,7 +38,7 @@ extension Context {
     public func enumerate<Object>(_ request: FetchRequest<Object>, _ visit: (Object) throws -> Void) throws {
         let query = try prepare(request)
         guard !isAffectedByChanges(query) else { return try fetch(request).forEach(visit) }
-        var spool = Spool(folder: spoolFolder)
+        var spool = Spool(folder: store.spoolFolder)
         do {
             var (batch, count) = ([UInt8](), 0)
             try read(for: query) { snapshot in
@@ -69,9 +69,6 @@ extension Context {
             for object in objects { object.related = nil }
         }
     }
-
-    /// Where scratch files go: beside the store, since `/tmp` is often memory.
-    package var spoolFolder: String? { store.database.path.map(Path.folder) }
 
     func prepare<Object>(_ request: FetchRequest<Object>) throws -> Query {
         mergeIfDue()

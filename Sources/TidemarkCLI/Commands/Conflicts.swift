@@ -77,8 +77,8 @@ extension Conflict {
             "id": JSONValue(objectID.id),
             "property": JSONValue(orNull: property), "member": JSONValue(orNull: member), "kept": kept,
             "discarded": discarded,
-            "keptBy": JSONValue(orNull: keptOrigin?.device), "keptAt": JSONValue(orNull: keptOrigin?.time),
-            "discardedBy": JSONValue(orNull: discardedOrigin?.device),
+            "keptBy": JSONValue(orNull: keptOrigin?.replica), "keptAt": JSONValue(orNull: keptOrigin?.time),
+            "discardedBy": JSONValue(orNull: discardedOrigin?.replica),
             "discardedAt": JSONValue(orNull: discardedOrigin?.time),
             "explanation": JSONValue(explanation),
         ]
@@ -90,7 +90,7 @@ extension Conflict {
         let origins = [(kind == .deleted ? "deleted" : "kept", keptOrigin), ("discarded", discardedOrigin)].compactMap {
             name, origin in
             origin.map {
-                "\n    \(name): \($0.time ?? "at an impossible time") on \($0.device == here ? "this device" : $0.device)"
+                "\n    \(name): \($0.time ?? "at an impossible time") on \($0.replica == here ? "this device" : $0.replica)"
             }
         }
         return "\(number)  \(kind.rawValue)  \(place): \(explanation)" + origins.joined()

@@ -1,3 +1,4 @@
+import FoundationEssentials
 import Glibc
 import Tidemark
 import TidemarkOS
@@ -54,13 +55,15 @@ extension Invocation {
     func syncConfiguration() throws -> SyncConfiguration {
         var configuration = SyncConfiguration(hub: self[.hub], space: self[.space])
         configuration.token = isGivenAsFlag(.tokenFile) ? nil : environmentValue("TIDEMARK_TOKEN")
-        configuration.tokenFile = self[.tokenFile] ?? DefaultPaths.tokenFile(besideConfig: configPath)
-        configuration.caFile = self[.caFile]
+        configuration.tokenFile = (self[.tokenFile] ?? DefaultPaths.tokenFile(besideConfig: configPath)).map {
+            URL(filePath: $0)
+        }
+        configuration.caFile = self[.caFile].map { URL(filePath: $0) }
         configuration.rebinds = try isSet(.rebind)
         configuration.timeoutSeconds = try seconds(.timeout).map { max($0, 0.1) } ?? configuration.timeoutSeconds
         try blaming(.hub) { try SyncConfiguration(hub: configuration.hub).check() }
         try blaming(.caFile) {
-            if let file = configuration.caFile, Path.isMissing(file) {
+            if let file = self[.caFile], Path.isMissing(file) {
                 throw TidemarkError(.usage, "There is no file \(file.quoted). Check the path.")
             }
         }

@@ -34,7 +34,7 @@ public struct ValidationFailure: Equatable, Sendable, CustomStringConvertible {
     /// Which rule was broken.
     public let kind: Kind
     /// The object.
-    public let object: ObjectID
+    public let objectID: ObjectID
     /// The property, if the rule is about one; several are joined by commas.
     public let property: String?
     /// The value that broke the rule.
@@ -44,14 +44,14 @@ public struct ValidationFailure: Equatable, Sendable, CustomStringConvertible {
 
     package init(_ kind: Kind, _ object: ObjectID, property: String?, value: Bytes = .null, _ reason: String) {
         self.kind = kind
-        self.object = object
+        objectID = object
         self.property = property
         self.value = JSONValue(canonical: value)
         self.reason = reason
     }
 
     /// The object, the property and the reason.
-    public var description: String { "\(object)\(property.map { ", \($0.excerpt)" } ?? ""): \(reason)" }
+    public var description: String { "\(objectID)\(property.map { ", \($0.excerpt)" } ?? ""): \(reason)" }
 }
 
 extension TidemarkError {

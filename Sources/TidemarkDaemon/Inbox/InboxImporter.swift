@@ -99,7 +99,8 @@ struct InboxImporter: Sendable {
         )
         let report = try container.newBackgroundContext().performAndWait { context in
             let source = try ByteSource(
-                file: file, name: relative, suggestedEntity: Path.stem(of: path), spoolFolder: context.spoolFolder)
+                file: file, name: relative, suggestedEntity: Path.stem(of: path), spoolFolder: context.store.spoolFolder
+            )
             return try context.importJSON([source], options: options) { transaction, report in
                 guard file.size == size else { throw StillGrowing() }
                 try transaction.setReceipt(named: receipt, text: report.notices.joined(separator: "\n"))

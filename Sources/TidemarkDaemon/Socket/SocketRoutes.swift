@@ -26,7 +26,7 @@ struct SocketRoutes: Sendable {
         (self.container, self.parts) = (container, parts)
     }
 
-    var spoolFolder: String? { container.store.database.path.map(Path.folder) }
+    var spoolFolder: String? { container.store.spoolFolder }
 
     func route(_ request: HTTPRequest) throws -> HTTPRoute {
         func parameters(_ method: String, _ known: [String] = []) throws -> QueryParameters {

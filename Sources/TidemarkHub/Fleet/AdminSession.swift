@@ -1,5 +1,5 @@
 import TidemarkCore
-import TidemarkProtocol
+import TidemarkHashing
 
 /// The cookie of a person who has signed in. It holds no token, works at every hub process of a database, and ends when
 /// its time is up or the token is revoked.

@@ -1,5 +1,5 @@
-import CSodium
 import Tidemark
+import TidemarkHashing
 
 /// Decides which object a record is.
 final class Identity {
@@ -119,8 +119,7 @@ final class Identity {
         var input = [UInt8](capacity: content.count + 8)
         input.append(fixed: number)
         input.append(bytes: content)
-        var digest = [UInt8](repeating: 0, count: 16)
-        crypto_generichash(&digest, digest.count, input, UInt64(input.count), nil, 0)
+        let digest = blake2b(input, length: 16)
         let halves = [digest[..<8], digest[8...]].map { $0.reduce(UInt64(0)) { $0 << 8 | UInt64($1) } }
         return .uuid(high: halves[0], low: halves[1], version: version)
     }

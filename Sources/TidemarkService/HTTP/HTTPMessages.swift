@@ -65,8 +65,8 @@ package struct HTTPResponse: Error, Sendable {
     package static func problem(_ status: Int, _ detail: String, failures: [ValidationFailure] = []) -> HTTPResponse {
         let listed = failures.prefix(100).map { failure -> JSONValue in
             [
-                "kind": JSONValue(failure.kind.description), "entity": JSONValue(failure.object.entity),
-                "id": JSONValue(failure.object.id),
+                "kind": JSONValue(failure.kind.description), "entity": JSONValue(failure.objectID.entity),
+                "id": JSONValue(failure.objectID.id),
                 "property": JSONValue(orNull: failure.property), "reason": JSONValue(failure.reason),
             ]
         }

@@ -121,10 +121,13 @@ final class ObjectTable {
         return try statement.insert(rows, numberedFrom: firstChange, ending: ending)
     }
 
-    /// Copies some rows to a new table in the order of their ids, which is the quickest to insert them in.
+    /// Copies some rows to a new table in the order that is the quickest to insert them in: by a to-one, whose targets
+    /// and index are then visited once, and by id.
     func copy(where filter: String, to name: String) throws -> ObjectTable {
+        let order = [layout?.typed.first(where: \.isToOne)?.name.sqlName, layout?.id ?? "tm_id"].compactMap { $0 }
         try connection.execute(
-            "CREATE TABLE \(name) AS SELECT * FROM main.\(sqlName) WHERE \(filter) ORDER BY \(layout?.id ?? "tm_id")")
+            "CREATE TABLE \(name) AS SELECT * FROM main.\(sqlName) WHERE \(filter) ORDER BY \(order.joined(separator: ", "))"
+        )
         return ObjectTable(layout, model: model, on: connection, entities: entities, named: name)
     }
 

@@ -120,8 +120,8 @@ package final class Transaction: Snapshot {
     package func refuse(_ failure: ValidationFailure) {
         guard failures.count < mostFailures else { return }
         if let property = failure.property {
-            guard failedProperties[failure.object]?.contains(property) != true else { return }
-            failedProperties[failure.object, default: []].append(property)
+            guard failedProperties[failure.objectID]?.contains(property) != true else { return }
+            failedProperties[failure.objectID, default: []].append(property)
         }
         failures.append(failure)
     }

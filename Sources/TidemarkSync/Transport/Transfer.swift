@@ -1,4 +1,5 @@
 import CCurl
+import FoundationEssentials
 import Tidemark
 import TidemarkOS
 import TidemarkProtocol
@@ -52,7 +53,7 @@ final class Transfer {
                 return count
             },
         ]
-        if let caFile = configuration.caFile {
+        if let caFile = configuration.caFile?.path(percentEncoded: false) {
             results += [
                 tidemark_curl_set_pointer(handle, CURLOPT_CAINFO, caFile),
                 tidemark_curl_set_pointer(handle, CURLOPT_CAPATH, nil),

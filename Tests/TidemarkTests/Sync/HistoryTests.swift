@@ -49,7 +49,7 @@ import TidemarkSync
         try fleet.level(a, b)
         let conflicts = try a.conflicts() + b.conflicts()
         #expect(conflicts.map { [$0.kept, $0.discarded] } == [[2, 1]])
-        #expect(try conflicts[0].discardedOrigin?.device == a.container.status().replica)
+        #expect(try conflicts[0].discardedOrigin?.replica == a.container.status().replica)
     }
 
     @Test func twoDevicesSetDifferentProperties() throws {
