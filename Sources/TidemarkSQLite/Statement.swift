@@ -56,35 +56,37 @@ package final class Statement {
         while try step(), try visit(SQLRow(handle: handle)) {}
     }
 
-    /// Visits, in batches, what `read` makes of each row. If there are many, a second thread reads while this one visits, so `visit`
-    /// must leave the connection alone.
-    package func scan<Item: Sendable>(
-        _ values: [SQLValue], readingAhead read: @escaping (SQLRow) -> Item, _ visit: ([Item]) throws -> Void
-    ) throws {
-        let batchRows = 1024
+    /// Visits some columns of every row, in batches. If there are many, a second thread reads while this one visits, so
+    /// `visit` must leave the connection alone.
+    package func scanAhead(_ values: [SQLValue], columns: [Int?], _ visit: ([ColumnValues]) throws -> Void) throws {
+        let (mostRows, mostBytes) = (1024, 1 << 20)
         defer {
             sqlite3_reset(handle)
             extendLifetime(values)
         }
         try bind(values)
         // One thread at a time calls it: this one, and then the pipeline's, which has ended when that returns.
-        nonisolated(unsafe) let nextBatch = { [self] () throws -> [Item] in
-            var batch: [Item] = []
-            while batch.count < batchRows, try step() { batch.append(read(SQLRow(handle: handle))) }
-            return batch
+        nonisolated(unsafe) let nextBatch = { [self] () throws -> (rows: [ColumnValues], isLast: Bool) in
+            var (rows, arena, bytes) = ([ColumnValues](), ByteArena(), 0)
+            while rows.count < mostRows, bytes < mostBytes {
+                guard try step() else { return (rows, true) }
+                let row = SQLRow(handle: handle).values(of: columns, in: &arena)
+                bytes += row.packedBytes
+                rows.append(row)
+            }
+            return (rows, false)
         }
         let first = try nextBatch()
-        try visit(first)
-        guard first.count == batchRows else { return }
-        try pipeline { emit in
-            while true {
-                let batch = try nextBatch()
-                try emit(batch)
-                if batch.count < batchRows { return }
-            }
-        } consume: { (batch: [Item]) in
-            try visit(batch)
-        }
+        try visit(first.rows)
+        guard !first.isLast else { return }
+        try pipeline(
+            produce: { emit in
+                while true {
+                    let batch = try nextBatch()
+                    try emit(batch.rows)
+                    if batch.isLast { return }
+                }
+            }, consume: visit)
     }
 
     package func first<Result>(_ values: [SQLValue] = [], _ read: (SQLRow) throws -> Result) throws -> Result? {
@@ -164,11 +166,30 @@ package struct SQLRow {
 
     @inline(__always)
     private func value(_ column: Int, copy: (UnsafeRawBufferPointer) -> Bytes) -> SQLValue {
+        switch lentValue(column) {
+        case .null: .null
+        case .integer(let number): .integer(number)
+        case .real(let number): .real(number)
+        case .text(let text): .text(copy(text))
+        case .blob(let bytes): .blob(copy(bytes))
+        }
+    }
+
+    /// Copies some columns, and null for each nil.
+    package func values(of columns: [Int?], in arena: inout ByteArena) -> ColumnValues {
+        withUnsafeTemporaryAllocation(of: ColumnValues.Lent.self, capacity: max(columns.count, 1)) { room in
+            for slot in columns.indices { room.initializeElement(at: slot, to: columns[slot].map(lentValue) ?? .null) }
+            return ColumnValues(packing: UnsafeBufferPointer(rebasing: room[..<columns.count]), in: &arena)
+        }
+    }
+
+    @inline(__always)
+    private func lentValue(_ column: Int) -> ColumnValues.Lent {
         // A connection has one thread at a time, so the column's own value can be read, which is quicker than asking anew.
         let value = sqlite3_column_value(handle, Int32(column))
-        func bytes() -> Bytes {
+        func bytes() -> UnsafeRawBufferPointer {
             let start = sqlite3_value_blob(value)
-            return copy(UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : Int(sqlite3_value_bytes(value))))
+            return UnsafeRawBufferPointer(start: start, count: start == nil ? 0 : Int(sqlite3_value_bytes(value)))
         }
         return switch sqlite3_value_type(value) {
         case SQLITE_INTEGER: .integer(Int(sqlite3_value_int64(value)))

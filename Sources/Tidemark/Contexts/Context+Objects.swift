@@ -96,19 +96,21 @@ extension Context {
     }
 
     /// Makes the instances for rows that no object of this context can stand for yet.
-    func addFirstObjects(for rows: [Row.Contents], of query: Query, to objects: inout [ManagedObject]) {
+    func firstObjects(matching query: Query, in snapshot: Snapshot) throws -> [ManagedObject] {
         let (entity, model, registry) = (query.entity?.family.first, model, registry)
         let (name, info) = (entity?.shownName ?? query.entityName, entity.flatMap { classes?.infos[$0.number] })
         let type = info?.type ?? ManagedObject.self
-        for index in rows.indices {
+        var objects: [ManagedObject] = []
+        try snapshot.scanAhead(query) { row in
             let object = type.init()
             info.map(object.adopt)
             object.identity = ManagedObject.Identity(
-                key: ObjectKey(entity: name, id: rows[index].id), entity: entity, model: model)
-            (object.columns, object.extra, object.registry) = (rows[index].columns, rows[index].extra, registry)
+                key: ObjectKey(entity: name, id: row.id), entity: entity, model: model)
+            (object.columns, object.extra, object.registry) = (row.columns, row.extra, registry)
             registry.addUnindexed(object)
             objects.append(object)
         }
+        return objects
     }
 
     func instantiate(_ entity: Entity?) -> ManagedObject {

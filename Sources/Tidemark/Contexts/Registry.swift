@@ -44,7 +44,7 @@ final class Registry {
 
     /// Adds an object whose key none in the table has.
     func addUnindexed(_ object: ManagedObject) {
-        object.unindexedPlace = unindexed.count
+        object.unindexedPlace = UInt32(unindexed.count)
         unindexed.append(.passUnretained(object))
     }
 

@@ -33,9 +33,12 @@ public struct Attribute<Value>: DeclaringWrapper {
         storage wrapper: ReferenceWritableKeyPath<Owner, Self>
     ) -> Value {
         @inlinable get {
-            let declaration = object.knownDeclaration(at: wrapper) ?? .passUnretained(object.declaration(at: wrapper))
+            guard let declaration = object.knownDeclaration(at: wrapper) else {
+                return unsafeDowncast(object.declaration(at: wrapper), to: AttributeDeclaration<Value>.self).value(
+                    of: object, at: property)
+            }
             return declaration._withUnsafeGuaranteedRef {
-                unsafeDowncast($0, to: AttributeDeclaration<Value>.self).value(of: object, at: property)
+                unsafeDowncast($0, to: AttributeDeclaration<Value>.self).value(of: object)
             }
         }
         @inlinable set {

@@ -49,10 +49,14 @@ final class AttributeDeclaration<Value>: Declaration {
 
     @usableFromInline
     func value(of object: ManagedObject, at path: AnyKeyPath) -> Value {
-        if object.probe == nil, let read, case let column = object.column(slot), isOptional || !column.isNull {
-            return read(column)
-        }
-        return unusualValue(of: object, at: path)
+        guard let probe = object.probe else { return value(of: object) }
+        return orFallback(probe.sample(of: self, at: path, on: object), in: object)
+    }
+
+    @usableFromInline
+    func value(of object: ManagedObject) -> Value {
+        if let read, case let column = object.column(slot), isOptional || !column.isNull { return read(column) }
+        return unusualValue(of: object)
     }
 
     @usableFromInline
@@ -64,9 +68,11 @@ final class AttributeDeclaration<Value>: Declaration {
     }
 
     @inline(never)
-    private func unusualValue(of object: ManagedObject, at path: AnyKeyPath) -> Value {
-        let stored =
-            object.probe.map { $0.sample(of: self, at: path, on: object) } ?? codec?.decode(object.column(slot))
+    private func unusualValue(of object: ManagedObject) -> Value {
+        orFallback(codec?.decode(object.column(slot)), in: object)
+    }
+
+    private func orFallback(_ stored: Value?, in object: ManagedObject) -> Value {
         guard let value = stored ?? fallback else { preconditionFailure("The model of \(type(of: object)) is faulty.") }
         return value
     }

@@ -105,9 +105,7 @@ extension Context {
         }
         // A class's initialiser may use the store, which in memory has only one connection.
         if registry.isEmpty, drafts.isEmpty, query.readsOneTable, store.database.path != nil {
-            var objects: [ManagedObject] = []
-            try read(for: query) { try $0.scanAhead(query) { addFirstObjects(for: $0, of: query, to: &objects) } }
-            return objects
+            return try read(for: query) { try firstObjects(matching: query, in: $0) }
         }
         // The rows come first, since making objects can run observers, and they may write.
         var rows: [Row] = []

@@ -13,10 +13,12 @@ extension ManagedObject {
         return entity.properties[slot]
     }
 
-    /// The declaration of the wrapper at a key path, if that has been looked up before. This is not generic, which spares
+    /// The declaration of the wrapper at a key path, if that has been looked up before and this is no probe. It is not generic, which spares
     /// every read of a property the search for type metadata.
     @usableFromInline
-    final func knownDeclaration(at path: AnyKeyPath) -> Unmanaged<Declaration>? { keyPaths?.declaration(at: path) }
+    final func knownDeclaration(at path: AnyKeyPath) -> Unmanaged<Declaration>? {
+        probe == nil ? keyPaths?.declaration(at: path) : nil
+    }
 
     @usableFromInline
     func declaration<Owner: ManagedObject, Wrapper: DeclaringWrapper>(at path: KeyPath<Owner, Wrapper>) -> Declaration {

@@ -18,24 +18,29 @@ open class ManagedObject: Observable, Hashable {
     public internal(set) var isInserted: Bool = false
 
     // Every read of a property touches these, and none is ever lent out while it changes, so the run-time check is off.
+    @exclusivity(unchecked) final var freshness: Freshness = .current
+    @exclusivity(unchecked) final var wasDeleted: Bool = false
+    @exclusivity(unchecked) final var unindexedPlace: UInt32?
     @exclusivity(unchecked) final var registry: Registry?
     /// Its entity and id. An object that was just made gets them at its first use.
     @exclusivity(unchecked) final var identity: Identity?
-    @exclusivity(unchecked) final var unindexedPlace: Int?
     var draftKey: DraftKey?
     @exclusivity(unchecked) final unowned(unsafe) var classInfo: ClassInfo?
     @exclusivity(unchecked) final var keyPaths: KeyPathTable?
     /// By slot, with its edits. Empty in a fault.
     @exclusivity(unchecked) final var columns: ColumnValues = ColumnValues()
     @exclusivity(unchecked) final var extra: Bytes?
-    @exclusivity(unchecked) final var freshness: Freshness = .current
-    @exclusivity(unchecked) final var wasDeleted: Bool = false
     @exclusivity(unchecked) final var edits: Edits?
     @exclusivity(unchecked) final var related: Related?
     /// Grows whenever its values change, which tells a results controller an update.
     @exclusivity(unchecked) final var revision: Int = 0
     @exclusivity(unchecked) final var probe: Probe?
-    private var registrar: ObservationRegistrar?
+    private var observation: RegistrarBox?
+
+    /// In a box, since the registrar's size is known only at run time, and then so would every subclass's layout be.
+    private final class RegistrarBox {
+        let registrar: ObservationRegistrar = ObservationRegistrar()
+    }
 
     struct Identity {
         /// With the entity's present name.
@@ -64,7 +69,7 @@ open class ManagedObject: Observable, Hashable {
     final func leaveContext() {
         if let registry, registry.context != nil {
             if let unindexedPlace {
-                registry.removeUnindexed(at: unindexedPlace)
+                registry.removeUnindexed(at: Int(unindexedPlace))
             } else if let key = identity?.key {
                 registry.remove(ObjectIdentifier(self), as: key)
             }
@@ -121,19 +126,19 @@ open class ManagedObject: Observable, Hashable {
         let context = objectContext
         context?.mergeIfDue()
         guard context?.concurrencyKind != .privateQueue else { return }
-        if registrar == nil { registrar = ObservationRegistrar() }
-        registrar?.access(self, keyPath: Self.path(slot))
+        if observation == nil { observation = RegistrarBox() }
+        observation?.registrar.access(self, keyPath: Self.path(slot))
     }
 
     final var isPassive: Bool { registry?.isWatchful == false }
-    var isObserved: Bool { registrar != nil }
+    var isObserved: Bool { observation != nil }
 
     func didChange(slot: Int) {
         revision += 1
         didChangeRelated(slot: slot)
     }
 
-    func didChangeRelated(slot: Int) { registrar?.withMutation(of: self, keyPath: Self.path(slot)) {} }
+    func didChangeRelated(slot: Int) { observation?.registrar.withMutation(of: self, keyPath: Self.path(slot)) {} }
 }
 
 /// A managed object with a check of its own. Saves and imports call it for each object that they insert or change.

@@ -2,6 +2,15 @@
 /// the memory and one reference to count. The first write unpacks them.
 @usableFromInline
 package struct ColumnValues: RandomAccessCollection, MutableCollection, Equatable, Sendable {
+    /// A value whose bytes lie in somebody else's memory. Copying it counts no reference.
+    package enum Lent {
+        case null
+        case integer(Int)
+        case real(Double)
+        case text(UnsafeRawBufferPointer)
+        case blob(UnsafeRawBufferPointer)
+    }
+
     private enum Tag: UInt8 {
         case null, integer, real, text, blob
     }
@@ -17,8 +26,7 @@ package struct ColumnValues: RandomAccessCollection, MutableCollection, Equatabl
 
     package init(_ values: [SQLValue]) { (unpacked, count) = (values, values.count) }
 
-    /// Copies the values, so they may be borrowed ones.
-    package init(packing values: UnsafeBufferPointer<SQLValue>, in arena: inout ByteArena) {
+    package init(packing values: UnsafeBufferPointer<Lent>, in arena: inout ByteArena) {
         count = values.count
         var size = values.count * Self.slotBytes
         for value in values {
@@ -31,8 +39,9 @@ package struct ColumnValues: RandomAccessCollection, MutableCollection, Equatabl
             let textStart = values.count * Self.slotBytes
             var slots = ByteWriter(UnsafeMutableRawBufferPointer(rebasing: buffer[..<textStart]))
             var texts = ByteWriter(UnsafeMutableRawBufferPointer(rebasing: buffer[textStart...]))
-            func place(_ bytes: Bytes) -> UInt64 {
-                defer { texts.write(bytes) }
+            @inline(__always)
+            func place(_ bytes: UnsafeRawBufferPointer) -> UInt64 {
+                defer { texts.write(Bytes(unsafelyBorrowing: bytes)) }
                 return UInt64(textStart + texts.count) << 32 | UInt64(bytes.count)
             }
             for value in values {
@@ -48,6 +57,19 @@ package struct ColumnValues: RandomAccessCollection, MutableCollection, Equatabl
                 slots.write(fixed: word)
             }
         }
+    }
+
+    private init(packed: Bytes, count: Int) { (self.packed, self.count) = (packed, count) }
+
+    package var packedBytes: Int { packed.count }
+
+    package func copied(to arena: inout ByteArena) -> ColumnValues {
+        unpacked == nil ? ColumnValues(packed: arena.copy(packed), count: count) : self
+    }
+
+    package func first(_ wanted: Int) -> ColumnValues {
+        unpacked.map { ColumnValues(Array($0.prefix(wanted))) }
+            ?? ColumnValues(packed: packed, count: Swift.min(wanted, count))
     }
 
     @inlinable package var startIndex: Int { 0 }

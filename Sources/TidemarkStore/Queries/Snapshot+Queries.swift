@@ -46,17 +46,21 @@ extension Snapshot {
         let name = layout?.entity.shownName ?? query.entityName
         var arena = ByteArena()
         try statement.scan(values) { row in
-            try visit(Row(Row.Contents(row, layout: layout, in: &arena), of: layout?.entity, named: name))
+            try visit(Row(row, layout: layout, entityName: name, in: &arena))
             return true
         }
     }
 
-    /// Visits batches of what a query of one table selects, while a second thread reads on. So `visit` must not use this
+    /// Visits what a query of one table selects, while a second thread reads on. So `visit` must not use this
     /// snapshot.
-    package func scanAhead(_ query: Query, _ visit: ([Row.Contents]) throws -> Void) throws {
+    package func scanAhead(_ query: Query, _ visit: (Row.Contents) throws -> Void) throws {
         let (statement, values, layout) = try selection(query)
         var arena = ByteArena()
-        try statement.scan(values, readingAhead: { Row.Contents($0, layout: layout, in: &arena) }, visit)
+        let idSlot = layout?.idSlot
+        try statement.scanAhead(values, columns: Row.Contents.sources(in: layout)) { rows in
+            // Reading is the slower side, so this one makes the copies that stay, and waits for fresh memory.
+            for index in rows.indices { try visit(Row.Contents(rows[index].copied(to: &arena), idSlot: idSlot)) }
+        }
     }
 
     private func selection(_ query: Query) throws -> (Statement, values: [SQLValue], TableLayout?) {

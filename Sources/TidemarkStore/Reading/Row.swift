@@ -18,33 +18,33 @@ package struct Row: Equatable, Sendable {
     /// Reads the `rowColumns` of a layout, or the id and JSON of an undeclared entity.
     init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes) {
         var arena = ByteArena()
-        self.init(Contents(row, layout: layout, in: &arena), of: layout?.entity, named: entityName)
+        self.init(row, layout: layout, entityName: entityName, in: &arena)
     }
 
-    init(_ contents: Contents, of entity: Entity?, named name: Bytes) {
+    init(_ row: SQLRow, layout: TableLayout?, entityName: Bytes, in arena: inout ByteArena) {
+        let contents = Contents(row.values(of: Contents.sources(in: layout), in: &arena), idSlot: layout?.idSlot)
         self.init(
-            key: ObjectKey(entity: name, id: contents.id), entity: entity, columns: contents.columns,
+            key: ObjectKey(entity: entityName, id: contents.id), entity: layout?.entity, columns: contents.columns,
             extra: contents.extra)
     }
 
-    /// What is a row's own. A thread that reads ahead makes only this, since counting references to the entity on two
-    /// cores at once is slow.
-    package struct Contents: Sendable {
+    /// What is a row's own, without what all of its entity share.
+    package struct Contents {
         package let id: Bytes
         package let columns: ColumnValues
         package let extra: Bytes?
 
-        init(_ row: SQLRow, layout: TableLayout?, in arena: inout ByteArena) {
-            let sources = layout?.rowColumnOfSlot ?? []
-            let columns = withUnsafeTemporaryAllocation(of: SQLValue.self, capacity: max(sources.count, 1)) { room in
-                // Borrowed values hold nothing, so they need no tidying.
-                for slot in sources.indices {
-                    room.initializeElement(at: slot, to: sources[slot].map(row.borrowedValue) ?? .null)
-                }
-                return ColumnValues(packing: UnsafeBufferPointer(rebasing: room[..<sources.count]), in: &arena)
-            }
-            id = layout?.idSlot.flatMap { columns[$0].text } ?? arena.copy(row.borrowedBytes(0))
-            (self.columns, extra) = (columns, row.isNull(1) ? nil : arena.copy(row.borrowedBytes(1)))
+        /// Where the values that it is made of lie among the `rowColumns`.
+        static func sources(in layout: TableLayout?) -> [Int?] { layout?.contentSources ?? [0, 1] }
+
+        @inline(__always)
+        init(_ values: ColumnValues, idSlot: Int?) {
+            let slots = values.count - 2
+            // Only another program can have made them anything but text.
+            func text(_ value: SQLValue) -> Bytes { value.text ?? AttributeType.string.json(of: value) }
+            let json = values[slots + 1]
+            (id, extra) = (text(values[idSlot ?? slots]), json.isNull ? nil : text(json))
+            columns = values.first(slots)
         }
     }
 

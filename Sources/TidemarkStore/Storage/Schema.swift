@@ -23,8 +23,8 @@ final class TableLayout: Sendable {
     let id: String
     /// The typed columns after the reserved ones.
     let typed: [Property]
-    /// For each property but a to-many, its place among the `rowColumns`.
-    let rowColumnOfSlot: [Int?]
+    /// Places among the `rowColumns`: of each slot but a to-many's, of the id unless a slot has it, and of the JSON.
+    let contentSources: [Int?]
     let idSlot: Int?
     /// The reserved and typed columns, in the table's order.
     let allColumns: String
@@ -38,9 +38,10 @@ final class TableLayout: Sendable {
         id = entity.idAttribute?.name.sqlName ?? "tm_id"
         typed = entity.columns.filter { $0 !== entity.idAttribute }
         idSlot = entity.idAttribute?.slot
-        rowColumnOfSlot = entity.properties.map { [typed] property in
-            property === entity.idAttribute ? 0 : typed.firstIndex { $0 === property }.map { $0 + 2 }
-        }
+        contentSources =
+            entity.properties.map { [typed] property in
+                property === entity.idAttribute ? 0 : typed.firstIndex { $0 === property }.map { $0 + 2 }
+            } + [idSlot == nil ? 0 : nil, 1]
         allColumns = (["tm_change", id, "tm_pending", "tm_unsent", "tm_clock", "tm_extra"] + typed.map(\.name.sqlName))
             .joined(separator: ", ")
         rowColumns = [id, "tm_extra"] + typed.map(\.name.sqlName)
