@@ -121,12 +121,14 @@ final class ObjectTable {
         return try statement.insert(rows, numberedFrom: firstChange, ending: ending)
     }
 
-    /// Copies some rows to a new table in the order that is the quickest to insert them in: by a to-one, whose targets
-    /// and index are then visited once, and by id.
+    /// Copies some rows to a new table in the order that is the quickest to insert them in. Targets of to-ones go by id, and
+    /// other objects by their own to-one, so that looking up its targets is one pass.
     func copy(where filter: String, to name: String) throws -> ObjectTable {
-        let order = [layout?.typed.first(where: \.isToOne)?.name.sqlName, layout?.id ?? "tm_id"].compactMap { $0 }
-        try connection.execute(
-            "CREATE TABLE \(name) AS SELECT * FROM main.\(sqlName) WHERE \(filter) ORDER BY \(order.joined(separator: ", "))"
+        let isTarget = layout?.entity.relationships.contains(where: \.inverse.isToOne) == true
+        let order = [isTarget ? nil : layout?.typed.first(where: \.isToOne)?.name.sqlName, layout?.id ?? "tm_id"]
+        // The plus makes SQLite sort, where an index would have it read the table at random.
+        try connection.sortingInLittleMemory(
+            "CREATE TABLE \(name) AS SELECT * FROM main.\(sqlName) WHERE \(filter) ORDER BY \(order.compactMap { $0.map { "+" + $0 } }.joined(separator: ", "))"
         )
         return ObjectTable(layout, model: model, on: connection, entities: entities, named: name)
     }
