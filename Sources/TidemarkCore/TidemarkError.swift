@@ -22,6 +22,8 @@ public struct TidemarkError: Error, Sendable, CustomStringConvertible {
         public static let store: Code = Code(name: "store")
         /// There is no room on the disk. Nothing was written.
         public static let diskFull: Code = Code(name: "diskFull")
+        /// A later Tidemark wrote the store. It was left as it is.
+        public static let newerFormat: Code = Code(name: "newerFormat")
     }
 
     /// The kind of failure.

@@ -32,7 +32,7 @@ package struct DatabaseFormat: Sendable {
         }
         guard marks.version == version else {
             throw TidemarkError(
-                .store,
+                .newerFormat,
                 "\(path.printable()) has format \(marks.version), and this Tidemark reads format \(version). "
                     + "It was left as it is. Upgrade Tidemark.")
         }

@@ -49,11 +49,12 @@ extension History {
 
     /// A write is excused if a restore took its last copy, or the entry that listed it.
     private func excusingWhatIsThrownAway(_ restore: () throws -> Void) throws {
-        func everything() throws -> (copies: Set<Ledger.Write>, entries: Set<Ledger.Write>) {
-            var copies = Set(try replicas.flatMap { Ledger.writes(in: try $0.states()) })
+        func everything() throws -> (copies: Ledger.Copies, entries: Set<Ledger.Write>) {
+            var copies: Ledger.Copies = [:]
+            for replica in replicas { Ledger.add(try replica.states(), to: &copies) }
             try storage?.read(space: "default") { space in
                 try space.scan(0...space.head.position) { version in
-                    copies.formUnion(Ledger.writes(in: [version.key: try ObjectState(decoding: version.state)]))
+                    Ledger.add([version.key: try ObjectState(decoding: version.state)], to: &copies)
                     return true
                 }
             }
@@ -62,6 +63,7 @@ extension History {
         let before = try everything()
         try restore()
         let after = try everything()
-        ledger.excuse(before.copies.subtracting(after.copies).union(before.entries.subtracting(after.entries)))
+        ledger.noteRestore(from: before.copies, to: after.copies)
+        ledger.excuse(before.entries.subtracting(after.entries))
     }
 }

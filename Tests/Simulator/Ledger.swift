@@ -16,8 +16,14 @@ struct Ledger {
     private var ruleNulls: [Write: Stamp] = [:]
     private var seenByADeleter: Set<Write> = []
 
-    static func writes(in states: States) -> Set<Write> {
-        Set(states.flatMap { key, state in state.cells.map { Write(key: key, cell: $0.name, value: $0.value) } })
+    /// Each write with the greatest stamp that a copy of it has.
+    typealias Copies = [Write: Stamp]
+
+    static func add(_ states: States, to copies: inout Copies) {
+        for (key, state) in states {
+            copies.merge(
+                state.cells.map { (Write(key: key, cell: $0.name, value: $0.value), $0.stamp) }, uniquingKeysWith: max)
+        }
     }
 
     mutating func recordLocalWrite(from before: States, to after: States) {
@@ -50,6 +56,17 @@ struct Ledger {
     }
 
     mutating func excuse(_ some: Set<Write>) { accounted.formUnion(some) }
+
+    /// Where a restore throws away only the later of two writes of one value, the earlier is still to be accounted for.
+    mutating func noteRestore(from before: Copies, to after: Copies) {
+        for (write, stamp) in before where after[write] != stamp {
+            if let left = after[write] {
+                writes[write] = writes[write].map { min($0, left) }
+            } else {
+                accounted.insert(write)
+            }
+        }
+    }
 
     /// A write that is neither present, accounted for, erased nor listed. One in a tombstone counts as present only if a
     /// deleter had seen it.

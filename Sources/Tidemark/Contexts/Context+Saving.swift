@@ -49,35 +49,6 @@ extension Context {
         }
     }
 
-    /// Asks each object that a bulk operation has changed, if its class has a check of its own or a type that the model
-    /// cannot describe.
-    package func runOwnChecks(in transaction: Transaction) throws {
-        let asked = classes?.infos.filter {
-            $0.type is any SelfValidating.Type || $0.declarations.contains(where: \.isNarrowerThanModel)
-        }
-        guard let names = asked?.map({ $0.entityName }), !names.isEmpty else { return }
-        try transaction.settle()
-        var cursor = FeedCursor(after: transaction.startingChange)
-        while cursor.read < transaction.lastChange {
-            let reader = Context(store: store, classes: classes, model: model, concurrencyKind: .privateQueue)
-            reader.activeSnapshot = transaction
-            for entry in try transaction.changes(after: &cursor, limit: 1000)
-            where entry.kind != .delete && names.contains(entry.id.shown.entity) {
-                let object = reader.fault(entry.id.shown)
-                for declaration in object.classInfo?.declarations ?? []
-                where declaration.isNarrowerThanModel && !declaration.canRead(object.column(declaration.slot)) {
-                    let value = try object.value(forKey: declaration.name)
-                    transaction.refuse(
-                        ValidationFailure(
-                            .type, entry.id, property: declaration.name, value: value.json,
-                            "\(value.description.excerpt) is no value of its Swift type."))
-                }
-                Self.customFailure(of: object).map(transaction.refuse)
-            }
-            try reader.throwDeferredError()
-        }
-    }
-
     /// What a class gives a new object's attribute, as JSON.
     package func initialValue(of attribute: Property, in entity: Entity) -> Bytes? {
         classes?.infos[entity.number].declarations[attribute.slot].initialColumn().map(attribute.columnType.json)
@@ -106,45 +77,10 @@ extension Context {
         return changes
     }
 
-    // MARK: Checks that the store cannot make
-
-    private static func customFailure(of object: ManagedObject) -> ValidationFailure? {
-        do {
-            try (object as? any SelfValidating)?.validate()
-            return nil
-        } catch {
-            return ValidationFailure(.custom, object.objectID, property: nil, String(describing: error))
-        }
-    }
-
-    private func ownFailures(of object: ManagedObject) -> [ValidationFailure] {
-        guard !object.wasDeleted else {
-            // The store never hears of an object that is deleted before its first save.
-            return (object.isInserted ? object.entity?.relationships ?? [] : []).compactMap { relationship in
-                guard relationship.spec.onDelete == .deny,
-                    let user = object.deferringErrors({ try object.relatedObjects(by: relationship).first })
-                else { return nil }
-                return ValidationFailure(
-                    .deny, object.objectID, property: relationship.name,
-                    "it cannot be deleted while it has \(user.objectID).")
-            }
-        }
-        var failures = (object.edits?.invalid ?? [:]).sorted { $0.key < $1.key }.map {
-            ValidationFailure(.type, object.objectID, property: object.property($0).name, value: $1.value, $1.reason)
-        }
-        if parent != nil || object.lacksKey {
-            let checked = (object.entity?.columns ?? []).filter {
-                object.isInserted || object.edits?.slots.contains($0.slot) == true
-            }
-            failures += checked.compactMap { $0.failure(of: object.columns[$0.slot], in: object.objectID) }
-        }
-        return failures + (Self.customFailure(of: object).map { [$0] } ?? [])
-    }
-
     // MARK: Writing
 
     /// Whether a new object takes the key of one that is deleted in the same save.
-    private static func replacesAny(_ changes: [ObjectChange]) -> Bool {
+    static func replacesAny(_ changes: [ObjectChange]) -> Bool {
         let deleted = Set(changes.filter(\.deletes).map(\.object.key))
         return !deleted.isEmpty && changes.contains { $0.creates && deleted.contains($0.object.key) }
     }
@@ -192,48 +128,5 @@ extension Context {
             }
         }
         try transaction.delete(changes.filter(\.deletes).map { transaction.key(of: $0.object.objectID) })
-    }
-
-    /// Makes a child context's changes this context's own.
-    private func absorb(_ changes: [ObjectChange]) throws {
-        if Self.replacesAny(changes) {
-            try absorb(changes.filter(\.deletes))
-            return try absorb(changes.filter { !$0.deletes })
-        }
-        let objects = try changes.map {
-            try $0.creates ? insert(ObjectID(shown: $0.object.key)) : object($0.object.key)
-        }
-        func setFields(keys: Bool) {
-            for (change, object) in zip(changes, objects) {
-                object.edits?.hasChosenID = false
-                for field in change.fields where (object.entity?.property(named: field.name)?.isKey == true) == keys {
-                    object.setValue(JSONValue(canonical: field.value), forKey: field.name.string)
-                }
-            }
-        }
-        setFields(keys: false)
-        // Keys go last, since the changes name each other by the ids from before.
-        defer { setFields(keys: true) }
-        for (change, object) in zip(changes, objects) {
-            for list in change.lists {
-                let toMany = list.relationship
-                func members(_ ids: [Bytes]) throws -> [ManagedObject] {
-                    try ids.map { try self.object(ObjectKey(entity: toMany.target.shownName, id: $0)) }
-                }
-                for member in try members(list.removed) { try object.setMembership(of: member, in: toMany, to: false) }
-                for member in try members(list.added) { try object.setMembership(of: member, in: toMany, to: true) }
-                if toMany.spec.isOrdered {
-                    object.setOrder(of: toMany, to: try members(change.object.memberKeys(of: toMany).map(\.id)))
-                }
-            }
-        }
-        for (change, object) in zip(changes, objects) where change.deletes { delete(object) }
-    }
-}
-
-extension ManagedObject {
-    /// Whether it is new and a key attribute has no value, so that it has no real id yet.
-    fileprivate var lacksKey: Bool {
-        isInserted && edits?.hasChosenID != true && entity?.key.contains { columns[$0.slot].isNull } == true
     }
 }

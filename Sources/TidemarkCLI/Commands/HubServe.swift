@@ -23,9 +23,10 @@ extension Command {
         let usesTLS = try invocation.loadCertificate()
         let listener = try invocation.blaming(.listen) { try Listener(address: address, loopbackOnly: isOpen) }
         let storage = try invocation.hubStorage(creating: true)
-        let server = try HubServer(storage: storage, on: listener, requiresTokens: !isOpen, usesTLS: usesTLS)
         // A database that is down may come back, and until then the hub answers 503.
         let hasTokens = Result { try !storage.grants().isEmpty }
+        if case .failure(let error as TidemarkError) = hasTokens, error.code == .newerFormat { throw error }
+        let server = try HubServer(storage: storage, on: listener, requiresTokens: !isOpen, usesTLS: usesTLS)
         let url =
             "http\(usesTLS ? "s" : "")://\(String(address.reversed().drop { $0 != ":" }.reversed()))\(listener.port)"
         Log.write(.info, "Serving \(storage.name) on \(url)" + (isOpen ? " without tokens." : "."))

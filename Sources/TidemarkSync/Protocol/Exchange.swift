@@ -25,7 +25,6 @@ package final class Exchange {
     }
 
     private static let refusalsBeforeForcing: Int = 3
-    private static let noticeableOffsetSeconds: Int = 60
 
     /// Objects sent, and objects that brought something new, since this was made.
     package private(set) var pushed: Int = 0
@@ -34,26 +33,28 @@ package final class Exchange {
     package private(set) var steps: Int = 0
     /// The store's change up to which this round has looked for pending objects.
     package private(set) var scannedThrough: Int = 0
-    package var onNotice: (String) -> Void = { _ in }
+    package var onNotice: (String) -> Void {
+        get { replies.onNotice }
+        set { replies.onNotice = newValue }
+    }
 
     let messages: Messages
 
     private let store: Store
-    private let address: HubAddress
+    private let replies: Replies
     private var phase: Phase = .ended
     private var pullBudget: PageBudget
     private var pushBudget: PageBudget
     private var head: Int = 0
     private var preparedPage: PushPage?
     private var successor: Message?
-    private var clockOffsetSeconds: Int?
     private var needsPush: Bool = true
     private var refusedPasses: Int = 0
     private var leftovers: Leftovers = Leftovers()
 
     package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes) {
         self.store = store
-        self.address = address
+        replies = Replies(store: store, address: address)
         messages = Messages(store: store, space: address.space)
         pullBudget = PageBudget(mostBytes: pageBytes)
         pushBudget = PageBudget(mostBytes: pageBytes)
@@ -105,7 +106,7 @@ package final class Exchange {
             return Receipt()
         }
         head = reply.head.position
-        noteClock(of: reply, to: message)
+        replies.noteClock(of: reply, to: message)
         do {
             let receipt =
                 if let known = reply.knownPosition {
@@ -126,17 +127,7 @@ package final class Exchange {
     @discardableResult
     package func conclude(interruptedBy interruption: SyncFault? = nil) throws -> SyncFault? {
         let fault = interruption ?? leftovers.fault
-        try store.write { transaction in
-            try transaction.updateSyncRecord { record in
-                // An address that the store has not taken on says nothing about how the store stands.
-                guard record.hub ?? address.url == address.url, record.space ?? address.space == address.space else {
-                    return
-                }
-                record.problem = fault.map { SyncRecord.Problem(isBlocking: $0.isBlocking, reason: $0.reason) }
-                record.clockOffsetSeconds = clockOffsetSeconds ?? record.clockOffsetSeconds
-                if interruption == nil { record.lastSync = store.surroundings.now().wholeSeconds }
-            }
-        }
+        try replies.conclude(with: fault, wasInterrupted: interruption != nil)
         return fault
     }
 
@@ -172,24 +163,6 @@ package final class Exchange {
 
     // MARK: Receiving
 
-    /// The hub read its clock somewhere between sending and now, so a slow link is not taken for a wrong clock.
-    private func noteClock(of reply: HubReply, to message: Message) {
-        let latest = store.surroundings.now().seconds(since: reply.time)
-        let earliest = message.request.report?.time.seconds(since: reply.time) ?? latest
-        let offset = Int(min(max(0, earliest), latest).rounded())
-        if abs(offset) >= Self.noticeableOffsetSeconds, abs(clockOffsetSeconds ?? 0) < Self.noticeableOffsetSeconds {
-            onNotice(
-                "This device's clock is \(abs(offset).asSpan) \(offset > 0 ? "ahead of" : "behind") the hub's. Sync works, but of "
-                    + "two edits made at once the faster clock's wins. Set the clock.")
-        }
-        clockOffsetSeconds = offset
-    }
-
-    private func notice(_ text: String, in record: inout SyncRecord) {
-        record.notice = "\(store.surroundings.now().wholeSeconds.rfc3339): \(text)"
-        onNotice(text)
-    }
-
     /// Goes on where a refused push lets the rest of the round proceed; else throws the fault.
     private func absorb(_ fault: SyncFault, for message: Message) throws {
         let isPush = message.request.operation == .push
@@ -209,35 +182,12 @@ package final class Exchange {
         }
     }
 
-    /// Changes the store for a reply, unless another process has started over since its request was made.
-    private func apply(_ message: Message, _ body: (Transaction, inout SyncRecord) throws -> Void) throws {
-        try store.write(author: "sync") { transaction in
-            try transaction.updateSyncRecord { record in
-                guard record.progress.epoch == message.progress.epoch, record.space ?? address.space == address.space
-                else {
-                    throw SyncFault(.passing, "Another sync of this store started over. This one will try again.")
-                }
-                (record.hub, record.space) = (address.url, address.space)
-                try body(transaction, &record)
-            }
-        }
-    }
-
     private func startingOver(known: Int, _ message: Message) throws -> Receipt {
         guard known < message.request.places.first?.position ?? 0 else {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
         (needsPush, phase) = (true, .pulling(target: nil))
-        return Receipt { [self] in
-            try apply(message) { transaction, record in
-                try transaction.markAllPending()
-                record.progress.startOver(known: known)
-                notice(
-                    "The hub was restored, emptied or replaced, so everything is being compared with it again. "
-                        + "If it was restored, its operator must revoke again the tokens that were revoked since the backup.",
-                    in: &record)
-            }
-        }
+        return Receipt { [replies] in try replies.startOver(known: known, after: message) }
     }
 
     private func receipt(ofPage reply: HubReply, _ message: Message) throws -> Receipt {
@@ -257,24 +207,7 @@ package final class Exchange {
             try progress.cursor < target
             ? messages.pull(before: target, bytes: pullBudget.bytes, assuming: progress) : nil
         return Receipt(successor: successor) { [self] in
-            let objects: [WireObject]
-            do throws(Wire.Fault) { objects = try WireObject.all(in: reply.objects) } catch { throw SyncFault(error) }
-            // Sorted, the page touches each part of the store's indexes once.
-            let states = objects.map(\.key).sortedIndexes().map { (objects[$0].key, objects[$0].encodedState) }
-            var news = 0
-            try apply(message) { transaction, record in
-                let wasSeen = through.position <= record.progress.seenThrough
-                news = try transaction.merge(all: states, recordingConflicts: !wasSeen)
-                if transaction.metOwnUnknownWrite {
-                    try transaction.renameReplica(to: store.surroundings.random())
-                    notice(
-                        "This store was copied, or restored from a backup. It has taken a new replica id, and lost nothing that the hub had.",
-                        in: &record)
-                }
-                record.progress.pulled(through: through, head: head)
-                if head > through.position { record.problem = nil }
-            }
-            pulled += news
+            pulled += try replies.merge(page: reply, through: through, for: message)
             if through.position > cursor { steps += 1 }
         }
     }
@@ -300,11 +233,10 @@ package final class Exchange {
             try store.read { try messages.push(page, isForced: message.request.isForced, in: $0, assuming: progress) }
         }
         return Receipt(successor: successor) { [self] in
-            try apply(message) { transaction, record in
-                for object in overwritten { try transaction.merge(object.state, into: object.key) }
-                try transaction.acknowledge(taken)
-                record.progress.pushed(after: previousHead, head: reply.head)
-                if !taken.isEmpty, leftovers.fault == nil { record.problem = nil }
+            try replies.acknowledge(
+                taken, overwritten: overwritten, of: message, endsProblem: !taken.isEmpty && leftovers.fault == nil
+            ) {
+                $0.pushed(after: previousHead, head: reply.head)
             }
             pushed += taken.count
             if !taken.isEmpty { steps += 1 }

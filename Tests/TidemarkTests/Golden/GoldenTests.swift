@@ -80,10 +80,14 @@ import TidemarkSQLite
 
     @Test func thePostgreSQLHubOpensWhole() throws {
         let postgres = try Postgres()
-        try PostgresConnection(url: postgres.url, name: "golden").execute(text("postgres.sql"))
+        let connection = try PostgresConnection(url: postgres.url, name: "golden")
+        try connection.execute(text("postgres.sql"))
         let hub = try scratch.startHub(open: false, data: postgres.url)
         try expectANewDeviceToGetEverything(["TIDEMARK_HUB": hub.url, "TIDEMARK_TOKEN_FILE": folder + "postgres.token"])
-        extendLifetime(postgres)
+        try connection.execute("UPDATE tidemark_hub SET format = 1000")
+        #expect(
+            try scratch.run("hub", "serve", "--data", postgres.url, "--listen", "127.0.0.1:0", status: 4).errors
+                .contains("Upgrade"))
     }
 
     private func expectANewDeviceToGetEverything(_ flags: [String: String]) throws {

@@ -181,7 +181,7 @@ package final class PostgresStorage: HubStorage, FleetTables {
         let found = try connection.rows("SELECT format FROM tidemark_hub").first?.first?.integer ?? 0
         guard found == format else {
             throw TidemarkError(
-                .store,
+                .newerFormat,
                 "\(name) has format \(found), and this Tidemark reads format \(format). It was left as it is. Upgrade Tidemark."
             )
         }

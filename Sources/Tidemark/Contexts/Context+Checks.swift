@@ -1,0 +1,71 @@
+/// The checks that the store cannot make.
+extension Context {
+    /// Asks each object that a bulk operation has changed, if its class has a check of its own or a type that the model
+    /// cannot describe.
+    package func runOwnChecks(in transaction: Transaction) throws {
+        let asked = classes?.infos.filter {
+            $0.type is any SelfValidating.Type || $0.declarations.contains(where: \.isNarrowerThanModel)
+        }
+        guard let names = asked?.map({ $0.entityName }), !names.isEmpty else { return }
+        try transaction.settle()
+        var cursor = FeedCursor(after: transaction.startingChange)
+        while cursor.read < transaction.lastChange {
+            let reader = Context(store: store, classes: classes, model: model, concurrencyKind: .privateQueue)
+            reader.activeSnapshot = transaction
+            for entry in try transaction.changes(after: &cursor, limit: 1000)
+            where entry.kind != .delete && names.contains(entry.id.shown.entity) {
+                let object = reader.fault(entry.id.shown)
+                for declaration in object.classInfo?.declarations ?? []
+                where declaration.isNarrowerThanModel && !declaration.canRead(object.column(declaration.slot)) {
+                    let value = try object.value(forKey: declaration.name)
+                    transaction.refuse(
+                        ValidationFailure(
+                            .type, entry.id, property: declaration.name, value: value.json,
+                            "\(value.description.excerpt) is no value of its Swift type."))
+                }
+                Self.customFailure(of: object).map(transaction.refuse)
+            }
+            try reader.throwDeferredError()
+        }
+    }
+
+    private static func customFailure(of object: ManagedObject) -> ValidationFailure? {
+        do {
+            try (object as? any SelfValidating)?.validate()
+            return nil
+        } catch {
+            return ValidationFailure(.custom, object.objectID, property: nil, String(describing: error))
+        }
+    }
+
+    func ownFailures(of object: ManagedObject) -> [ValidationFailure] {
+        guard !object.wasDeleted else {
+            // The store never hears of an object that is deleted before its first save.
+            return (object.isInserted ? object.entity?.relationships ?? [] : []).compactMap { relationship in
+                guard relationship.spec.onDelete == .deny,
+                    let user = object.deferringErrors({ try object.relatedObjects(by: relationship).first })
+                else { return nil }
+                return ValidationFailure(
+                    .deny, object.objectID, property: relationship.name,
+                    "it cannot be deleted while it has \(user.objectID).")
+            }
+        }
+        var failures = (object.edits?.invalid ?? [:]).sorted { $0.key < $1.key }.map {
+            ValidationFailure(.type, object.objectID, property: object.property($0).name, value: $1.value, $1.reason)
+        }
+        if parent != nil || object.lacksKey {
+            let checked = (object.entity?.columns ?? []).filter {
+                object.isInserted || object.edits?.slots.contains($0.slot) == true
+            }
+            failures += checked.compactMap { $0.failure(of: object.columns[$0.slot], in: object.objectID) }
+        }
+        return failures + (Self.customFailure(of: object).map { [$0] } ?? [])
+    }
+}
+
+extension ManagedObject {
+    /// Whether it is new and a key attribute has no value, so that it has no real id yet.
+    var lacksKey: Bool {
+        isInserted && edits?.hasChosenID != true && entity?.key.contains { columns[$0.slot].isNull } == true
+    }
+}
