@@ -39,6 +39,7 @@ paths:
         - {name: sort, in: query, schema: {type: string}, example: "-date,title", description: By id if absent}
         - {name: limit, in: query, schema: {type: integer, format: int64, minimum: 0}}
         - {name: count, in: query, schema: {type: boolean}, description: Answer with their number only}
+        - {name: ids, in: query, schema: {type: boolean}, description: "Make each line {entity, id, values}, as in an export"}
       responses:
         "200":
           description: One object's values a line, or the count
@@ -207,6 +208,7 @@ components:
         title: {type: string}
         status: {type: integer}
         detail: {type: string}
+        code: {type: string, example: validation, description: "Where the store refused or failed: why, as in the library's TidemarkError.Code"}
         failures:
           type: array
           items:

@@ -1,29 +1,32 @@
+import FoundationEssentials
+
 /// What went wrong, in a message that names the place, the cause and the remedy.
-public struct TidemarkError: Error, Sendable, CustomStringConvertible {
+public struct TidemarkError: LocalizedError, Sendable, CustomStringConvertible {
     /// The kind of failure. Later versions may add kinds.
-    public struct Code: Hashable, Sendable {
-        private let name: String
+    public struct Code: Hashable, Sendable, CustomStringConvertible {
+        /// The code's name.
+        public let description: String
 
         /// Input was malformed, ambiguous or past a limit. Nothing was written.
-        public static let invalidData: Code = Code(name: "invalidData")
+        public static let invalidData: Code = Code(description: "invalidData")
         /// A save broke the model's rules, which `failures` lists. Nothing was written.
-        public static let validation: Code = Code(name: "validation")
+        public static let validation: Code = Code(description: "validation")
         /// A save under the merge policy `error` met changes, which `failures` lists. Nothing was written.
-        public static let mergeConflict: Code = Code(name: "mergeConflict")
+        public static let mergeConflict: Code = Code(description: "mergeConflict")
         /// A model is faulty, or does not fit the store.
-        public static let model: Code = Code(name: "model")
+        public static let model: Code = Code(description: "model")
         /// An object or file does not exist.
-        public static let notFound: Code = Code(name: "notFound")
+        public static let notFound: Code = Code(description: "notFound")
         /// A call, flag or setting is wrong.
-        public static let usage: Code = Code(name: "usage")
+        public static let usage: Code = Code(description: "usage")
         /// The hub cannot be reached, or refuses.
-        public static let hub: Code = Code(name: "hub")
+        public static let hub: Code = Code(description: "hub")
         /// The store cannot be opened, read or written.
-        public static let store: Code = Code(name: "store")
+        public static let store: Code = Code(description: "store")
         /// There is no room on the disk. Nothing was written.
-        public static let diskFull: Code = Code(name: "diskFull")
+        public static let diskFull: Code = Code(description: "diskFull")
         /// A later Tidemark wrote the store. It was left as it is.
-        public static let newerFormat: Code = Code(name: "newerFormat")
+        public static let newerFormat: Code = Code(description: "newerFormat")
     }
 
     /// The kind of failure.
@@ -41,4 +44,6 @@ public struct TidemarkError: Error, Sendable, CustomStringConvertible {
 
     /// The message.
     public var description: String { message }
+    /// The message, which `localizedDescription` then gives too.
+    public var errorDescription: String? { message }
 }

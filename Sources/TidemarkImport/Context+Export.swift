@@ -15,13 +15,9 @@ extension Context {
             let wanted = Set(
                 entities.flatMap { snapshot.model?.entity(named: Bytes($0))?.family.map(\.shownName) ?? [Bytes($0)] })
             for (entity, original, _) in try snapshot.counts() where entities.isEmpty || wanted.contains(entity) {
-                let name = entity.jsonString
                 try snapshot.scanRows(originallyNamed: original) { row in
-                    piece.append(UInt8(ascii: "{"))
-                    piece.append(jsonMember: "entity", value: name)
-                    piece.append(jsonMember: "id", value: row.key.id.jsonString)
-                    piece.append(jsonMember: "values", value: try snapshot.json(of: row))
-                    piece.append(bytes: "}\n")
+                    try snapshot.appendExported(row, to: &piece)
+                    piece.append(0x0A)
                     guard piece.count >= pieceBytes else { return }
                     try write(Bytes(piece))
                     piece.removeAll(keepingCapacity: true)

@@ -18,17 +18,23 @@ public struct HistoryChange: Equatable, Sendable {
     public let author: String?
 }
 
+/// A stretch of a store's history.
+public struct HistoryPage: Equatable, Sendable {
+    /// Each object's latest change, oldest first.
+    public let changes: [HistoryChange]
+    /// Where to go on from.
+    public let token: HistoryToken
+}
+
 extension Context {
     /// The token that the store's history has come to.
     public func currentHistoryToken() throws -> HistoryToken {
         try read { HistoryToken(history: try $0.historyID().hexadecimal, known: $0.lastChange, read: $0.lastChange) }
     }
 
-    /// Each object's latest saved change since a token, oldest first, and the token to go on from. Fewer than `limit`
+    /// Each object's latest saved change since a token. Fewer than `limit`
     /// changes means that there are no more. An object that came and went in between is reported as deleted.
-    public func history(since token: HistoryToken = .start, limit: Int = 10_000) throws -> (
-        changes: [HistoryChange], token: HistoryToken
-    ) {
+    public func history(since token: HistoryToken = .start, limit: Int = 10_000) throws -> HistoryPage {
         try read { snapshot in
             let history = try snapshot.historyID().hexadecimal
             guard token.read <= snapshot.lastChange, token.history ?? history == history else {
@@ -45,7 +51,8 @@ extension Context {
                         author: $0.author)
                 }
             }
-            return (changes, HistoryToken(history: history, known: cursor.known, read: cursor.read))
+            return HistoryPage(
+                changes: changes, token: HistoryToken(history: history, known: cursor.known, read: cursor.read))
         }
     }
 }

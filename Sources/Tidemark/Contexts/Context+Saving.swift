@@ -30,7 +30,7 @@ extension Context {
             if object.wasDeleted { object.freshness = .current }
         }
         // A delete rule may have changed any object that leads to one that went.
-        if objects.contains(where: \.wasDeleted) || !registry.aliases.isEmpty { markStale() }
+        if objects.contains(where: \.wasDeleted) || !isFirst && !registry.aliases.isEmpty { markStale() }
         didDiscardEdits(of: objects)
     }
 

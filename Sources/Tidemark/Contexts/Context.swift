@@ -56,7 +56,7 @@ public final class Context {
         let objects = changed + registry.all
         registry.context = nil
         registry.removeAll()
-        for object in objects { (object.edits, object.related) = (nil, nil) }
+        for object in objects { (object.edits, object.related, object.unindexedPlace) = (nil, nil, nil) }
     }
 
     /// A context whose saves go to this one, and that shares its actor or queue. Discarding it discards its edits.

@@ -24,9 +24,12 @@ final class Registry {
     var isEmpty: Bool { objects.isEmpty && displaced.isEmpty && unindexed.isEmpty }
 
     var all: [ManagedObject] {
-        (objects.values + unindexed.compactMap { $0 }).map { $0.takeUnretainedValue() } + aliases
+        (objects.values + unindexed.compactMap { $0 } + displaced.values).map { $0.takeUnretainedValue() }
     }
-    var aliases: [ManagedObject] { displaced.values.map { $0.takeUnretainedValue() } }
+    var aliases: [ManagedObject] {
+        if !unindexed.isEmpty { index() }
+        return displaced.values.map { $0.takeUnretainedValue() }
+    }
 
     func keepForAWhile(_ target: ManagedObject) {
         guard recentTargets.count == 512 else { return recentTargets.append(target) }

@@ -4,7 +4,7 @@ import TidemarkHub
 extension Command {
     static let hubTokenAdd: Command = Command(
         name: "hub token add", summary: "Make a token for a device, and print it this once.", operands: "NAME",
-        operandCount: 1...1, options: [.data, .space, .readOnly, .admin],
+        operandCount: 1...1, options: [.data, .tokenSpace, .readOnly, .admin],
         details: "The hub keeps only its hash. It works at once on a running hub.",
         examples: ["tidemark hub token add kiosk-1 --data hub.db > token"]
     ) { invocation in
@@ -16,7 +16,7 @@ extension Command {
         let storage = try invocation.hubStorage(creating: true)
         let token = try storage.issueToken(
             named: invocation.operands[0],
-            space: role == .admin && !invocation.isGivenAsFlag(.space) ? nil : invocation[.space] ?? "default",
+            space: invocation[.tokenSpace] ?? (role == .admin ? nil : "default"),
             role: role)
         do {
             try Console.print(token)
@@ -66,6 +66,8 @@ extension Command {
 }
 
 extension Option {
+    fileprivate static let tokenSpace: Option = Option(
+        "space", "NAME", "The space that it is for ('default', or all for an admin).", isSetting: true)
     fileprivate static let readOnly: Option = Option("read-only", nil, "Let it pull but not push.")
     fileprivate static let admin: Option = Option(
         "admin", nil, "Let it see the fleet page and metrics, of --space or of all, and not sync.")

@@ -5,7 +5,7 @@ extension Command {
     static let query: Command = Command(
         name: "query", summary: "Print the objects of an entity that meet a condition.", operands: "ENTITY",
         operandCount: 1...1,
-        options: [.condition, .sort, .limit, .count, .json],
+        options: [.condition, .sort, .limit, .count, .ids, .json],
         details: """
             A terminal gets a table; anything else gets one object's values a line. A condition has == != < <= > >= IN
             CONTAINS BEGINSWITH ENDSWITH, AND OR NOT, nil, and dotted paths through relationships and JSON.
@@ -26,7 +26,9 @@ extension Command {
                 let query = try snapshot.query(
                     of: entity, where: invocation[.condition], sort: invocation[.sort], limit: limit)
                 if counts { return try Console.print(String(snapshot.count(query))) }
-                guard isTable else { return try snapshot.writeLines(of: query, to: Console.write) }
+                guard isTable else {
+                    return try snapshot.writeLines(of: query, withIDs: invocation.isSet(.ids), to: Console.write)
+                }
                 var table = Table()
                 try snapshot.scan(query) { try table.add(id: $0.key.id, fields: snapshot.json(of: $0).jsonFields()) }
                 try table.finish()
@@ -40,5 +42,7 @@ extension Option {
     fileprivate static let sort: Option = Option(
         "sort", "[-]PROP,...", "The order, in place of by id. A minus reverses one.")
     fileprivate static let limit: Option = Option("limit", "N", "At most this many.")
+    fileprivate static let ids: Option = Option(
+        "ids", nil, "Put each line's entity and id around its values, as 'export' does.")
     fileprivate static let count: Option = Option("count", nil, "Print only how many there are.")
 }

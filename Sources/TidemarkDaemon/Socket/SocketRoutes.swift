@@ -53,7 +53,7 @@ struct SocketRoutes: Sendable {
                     entities: given.all("entity"), on: streams)
             }
         case let path where path.count == 3 && path.starts(with: ["v1", "objects"]):
-            return try querying(path[2], parameters("GET", ["where", "sort", "limit", "count"]))
+            return try querying(path[2], parameters("GET", ["where", "sort", "limit", "count", "ids"]))
         case let path where path.count == 4 && path.starts(with: ["v1", "objects"]):
             return try object(ObjectID(entity: path[2], id: path[3]), request)
         default:

@@ -12,13 +12,12 @@ final class QuickMapper {
         init(shape: RowShape, idField: Int?) { (self.shape, self.idField) = (shape, idField) }
     }
 
-    private static let mostPlans: Int = 1000
-
     private let mapper: RecordMapper
     private let options: ImportOptions
     private let shapes: RowShapes
     /// By the entity and the names, one after another.
     private var plans: [[UInt8]: Plan?] = [:]
+    private var rememberedValues: Int = 0
     private var signature: [UInt8] = []
     private var latest: (entity: Bytes, names: [Bytes], plan: Plan?) = ("", [], nil)
     private var values: [Bytes] = []
@@ -54,10 +53,10 @@ final class QuickMapper {
         signature.append(sized: entity)
         for span in spans { signature.append(bytes: text.slice(span.name)) }
         if plans[signature] == nil {
-            guard plans.count < Self.mostPlans else { return nil }
-            plans.updateValue(
-                makePlan(names: spans.map { text.slice($0.name).unquoted.detached() }, entity: entity),
-                forKey: signature)
+            guard rememberedValues < RowShapes.mostRememberedValues else { return nil }
+            let plan = makePlan(names: spans.map { text.slice($0.name).unquoted.detached() }, entity: entity)
+            rememberedValues += spans.count + 1 + (plan?.shape.width ?? 0) + signature.count / 100
+            plans.updateValue(plan, forKey: signature)
         }
         let all = Bytes(signature)
         var end = all.count - spans.reduce(0) { $0 + $1.name.count }

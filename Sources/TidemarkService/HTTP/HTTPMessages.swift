@@ -62,18 +62,19 @@ package struct HTTPResponse: Error, Sendable {
     }
 
     /// An error in the form of RFC 9457.
-    package static func problem(_ status: Int, _ detail: String, failures: [ValidationFailure] = []) -> HTTPResponse {
-        let listed = failures.prefix(100).map { failure -> JSONValue in
+    package static func problem(_ status: Int, _ detail: String, cause: TidemarkError? = nil) -> HTTPResponse {
+        let listed = (cause?.failures ?? []).prefix(100).map { failure -> JSONValue in
             [
                 "kind": JSONValue(failure.kind.description), "entity": JSONValue(failure.objectID.entity),
                 "id": JSONValue(failure.objectID.id),
                 "property": JSONValue(orNull: failure.property), "reason": JSONValue(failure.reason),
             ]
         }
-        let members = [
-            ("title", JSONValue(titles[status] ?? "Error")), ("status", JSONValue(status)),
-            ("detail", JSONValue(detail)),
-        ]
+        let members =
+            [
+                ("title", JSONValue(titles[status] ?? "Error")), ("status", JSONValue(status)),
+                ("detail", JSONValue(detail)),
+            ] + (cause.map { [("code", JSONValue($0.code.description))] } ?? [])
         return json(
             JSONValue(members: members + (listed.isEmpty ? [] : [("failures", JSONValue(listed))])), status: status,
             type: "application/problem+json")
@@ -95,7 +96,7 @@ package struct HTTPResponse: Error, Sendable {
         ]
         self = .problem(
             (error as? TidemarkError).flatMap { statuses[$0.code] } ?? 500, "\(error)",
-            failures: (error as? TidemarkError)?.failures ?? [])
+            cause: error as? TidemarkError)
     }
 
     package func adding(_ name: String, _ value: String) -> HTTPResponse {

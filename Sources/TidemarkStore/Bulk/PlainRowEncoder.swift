@@ -14,13 +14,14 @@ struct PlainRowEncoder {
 
     /// Nil for any other row, and for one that makes no sense, which decoding it then explains.
     mutating func encodedState(of row: SQLRow) -> Bytes? {
-        guard row.isNull(3), let (mask, stamps) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(4)),
+        guard row.isNull(StoredColumn.unsent),
+            let (mask, stamps) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(StoredColumn.clock)),
             stamps.count == 17
         else { return nil }
-        var scanner = JSONScanner(row.borrowedBytes(5))
+        var scanner = JSONScanner(row.borrowedBytes(StoredColumn.extra))
         spans.removeAll(keepingCapacity: true)
-        guard let extra = row.isNull(5) ? "" : try? scanner.object(spans: &spans) else { return nil }
-        var (next, column, hasSameNames) = (0, 6, true)
+        guard let extra = row.isNull(StoredColumn.extra) ? "" : try? scanner.object(spans: &spans) else { return nil }
+        var (next, column, hasSameNames) = (0, StoredColumn.firstTyped, true)
         values.removeAll(keepingCapacity: true)
         // They borrow from the row.
         defer { values.removeAll(keepingCapacity: true) }
@@ -40,11 +41,11 @@ struct PlainRowEncoder {
         let idAttribute = entity?.idAttribute
         for (number, property) in (entity?.columns ?? []).enumerated() {
             defer { if property !== idAttribute { column += 1 } }
-            guard number >> 3 < mask.count, mask[number >> 3] >> UInt8(number & 7) & 1 == 1 else { continue }
+            guard mask.hasBit(number) else { continue }
             addUndeclared(before: property.originalName)
             add(
                 property.originalName.unsafelyBorrowed,
-                property.columnType.json(of: row.borrowedValue(property === idAttribute ? 1 : column)))
+                property.columnType.json(of: row.borrowedValue(property === idAttribute ? StoredColumn.id : column)))
         }
         addUndeclared(before: CellName.created)
         add(CellName.created, "")

@@ -68,7 +68,7 @@ package final class RowBatch: @unchecked Sendable {
         _ shape: RowShape, id given: Bytes?, values: [Bytes], stamps: Bytes, pendingSince: Int?, isWhole: Bool = true
     ) -> Bool {
         let row = allocate(shape.width * MemoryLayout<SQLValue>.stride).bindMemory(to: SQLValue.self)
-        var (id, place) = (given, EncodedRow.reservedValues)
+        var (id, place) = (given, RowValue.firstTyped)
         for index in shape.columns.indices {
             guard let column = self.column(shape.columns[index], of: values, origin: shape.origin, id: &id) else {
                 return false
@@ -78,17 +78,18 @@ package final class RowBatch: @unchecked Sendable {
             place += 1
         }
         guard let id, (1...Limits.idBytes).contains(id.count) else { return false }
-        row.initializeElement(at: 0, to: .text(copy(id)))
-        row.initializeElement(at: 1, to: pendingSince.map(SQLValue.integer) ?? .null)
-        row.initializeElement(at: 2, to: .null)
+        row.initializeElement(at: RowValue.id, to: .text(copy(id)))
+        row.initializeElement(at: RowValue.pending, to: pendingSince.map(SQLValue.integer) ?? .null)
+        row.initializeElement(at: RowValue.unsent, to: .null)
         row.initializeElement(
-            at: 3,
+            at: RowValue.clock,
             to: .blob(
                 write(shape.clockStart.count + stamps.count) {
                     $0.write(shape.clockStart)
                     $0.write(stamps)
                 }))
-        row.initializeElement(at: 4, to: shape.undeclared.isEmpty ? .null : .text(extra(of: values, in: shape)))
+        row.initializeElement(
+            at: RowValue.extra, to: shape.undeclared.isEmpty ? .null : .text(extra(of: values, in: shape)))
         if latestShape?.toOpaque() != Unmanaged.passUnretained(shape).toOpaque() {
             (shapes[ObjectIdentifier(shape)], latestShape) = (shape, .passUnretained(shape))
         }
@@ -102,16 +103,17 @@ package final class RowBatch: @unchecked Sendable {
     /// The edit that a local row stands for, for when its object turns out not to be new.
     package func edit(at index: Int) throws -> Edit? {
         guard let shape = entries[index].shape?.takeUnretainedValue(), case let values = entries[index].values,
-            let id = values[0].text?.detached()
+            let id = values[RowValue.id].text?.detached()
         else { return nil }
-        var fields = try values[4].text?.detached().jsonFields() ?? []
-        var place = EncodedRow.reservedValues
+        var fields = try values[RowValue.extra].text?.detached().jsonFields() ?? []
+        var place = RowValue.firstTyped
         for column in shape.columns {
             if column.source != nil {
                 fields.append(
                     Field(
                         name: column.property.originalName,
-                        value: column.property.columnType.json(of: values[column.isID ? 0 : place]).detached()))
+                        value: column.property.columnType.json(of: values[column.isID ? RowValue.id : place]).detached()
+                    ))
             }
             if !column.isID { place += 1 }
         }
@@ -128,7 +130,8 @@ package final class RowBatch: @unchecked Sendable {
         _ column: borrowing RowShape.Column, of values: [Bytes], origin: RowShape.Origin, id: inout Bytes?
     ) -> SQLValue? {
         let property = column.property
-        guard let source = column.source else { return copy(property.defaultValue.column) }
+        // The batch keeps the shape, and that the default.
+        guard let source = column.source else { return keeping(property.defaultValue.column, \.unsafelyBorrowed) }
         let json = values[source]
         guard let value = origin == .cells ? property.columnType.read(json) : property.importingAtOnce(json),
             origin != .cells || value.json == json,
@@ -138,7 +141,7 @@ package final class RowBatch: @unchecked Sendable {
             guard property.owner.key.count == 1, let own = value.json.asID, own == id ?? own else { return nil }
             id = own
         }
-        return column.isID ? .null : copy(value.column)
+        return column.isID ? .null : keeping(value.column, copy)
     }
 
     private func extra(of values: [Bytes], in shape: RowShape) -> Bytes {
@@ -162,10 +165,10 @@ package final class RowBatch: @unchecked Sendable {
     // MARK: Memory
 
     @inline(__always)
-    private func copy(_ value: SQLValue) -> SQLValue {
+    private func keeping(_ value: SQLValue, _ keep: (Bytes) -> Bytes) -> SQLValue {
         switch value {
-        case .text(let text): .text(copy(text))
-        case .blob(let bytes): .blob(copy(bytes))
+        case .text(let text): .text(keep(text))
+        case .blob(let bytes): .blob(keep(bytes))
         default: value
         }
     }

@@ -5,8 +5,10 @@ import TidemarkSQLite
 /// The short way for new objects that affect nothing else: nothing links to them, and all that they link to is plainly
 /// there. Whatever it does not take goes the usual way, with the same result.
 extension Transaction {
-    private static let rowsAStatement: Int = 32
-    private static let rowsABatch: Int = 20_000
+    private static let leastItemsForRows: Int = 32
+    /// A save's batch is sorted, so it pays to be large. A pull's page is sorted already.
+    private static let savedBatchBytes: Int = 12 << 20
+    private static let pulledBatchBytes: Int = 1 << 20
 
     /// The shapes of this transaction's local rows.
     package func localShapes() throws -> RowShapes {
@@ -15,14 +17,16 @@ extension Transaction {
 
     /// Creates or edits an object for each item, as `put` does. For many, a second thread makes rows while this one writes.
     package func put<Item: Sendable>(all items: [Item], as edit: @escaping @Sendable (Item) throws -> Edit) throws {
-        guard items.count >= Self.rowsAStatement else { return try items.forEach { try put(edit($0)) } }
+        guard items.count >= Self.leastItemsForRows else { return try items.forEach { try put(edit($0)) } }
         let shapes = try localShapes()
         isLocal = true
         try pipeline { emit in
-            var shapes = shapes
-            for start in stride(from: 0, to: items.count, by: Self.rowsABatch) {
+            var (shapes, start) = (shapes, 0)
+            while start < items.count {
                 let batch = RowBatch()
-                for item in items[start...].prefix(Self.rowsABatch) {
+                defer { start += batch.count }
+                for item in items[start...] {
+                    guard batch.bytes < Self.savedBatchBytes else { break }
                     let edit = try edit(item)
                     try edit.checkValues()
                     shapes.append(edit, to: batch)
@@ -37,10 +41,12 @@ extension Transaction {
     /// Merges states from the hub, and returns how many brought something new. They are sorted by key.
     package func merge(all states: [(key: ObjectKey, encoded: Bytes)], recordingConflicts: Bool) throws -> Int {
         var (shapes, values) = (RowShapes(model: model, author: try author(), stamp: nil), [Bytes]())
-        var news = 0
-        for start in stride(from: 0, to: states.count, by: 2000) {
-            let (batch, slice) = (RowBatch(), states[start..<min(start + 2000, states.count)])
-            for (key, encoded) in slice {
+        var (news, start) = (states.count, 0)
+        while start < states.count {
+            let batch = RowBatch()
+            defer { start += batch.count }
+            for (key, encoded) in states[start...] {
+                guard batch.bytes < Self.pulledBatchBytes else { break }
                 var reader = ByteReader(encoded.unsafelyBorrowed)
                 let state = try EncodedState(from: &reader)
                 try state.readValues(into: &values)
@@ -53,9 +59,8 @@ extension Transaction {
                     batch.appendPlace(for: key)
                 }
             }
-            news += slice.count
             try write(batch, in: Array(0..<batch.count)) { index in
-                let (key, encoded) = slice[start + index]
+                let (key, encoded) = states[start + index]
                 if try !merge(ObjectState(decoding: encoded), into: key, recordingConflicts: recordingConflicts) {
                     news -= 1
                 }
@@ -72,9 +77,10 @@ extension Transaction {
         var (next, streak) = (0, 0)
         var run: [UnsafeBufferPointer<SQLValue>] = []
         while next < order.count {
-            // Many rows go in one statement only after many single ones were new, since a row that is not ends it.
-            let limit = min(next + (streak >= Self.rowsAStatement ? Self.rowsAStatement : 1), order.count)
             let first = batch.entries[order[next]].shape?.takeUnretainedValue()
+            // Many rows go in one statement only after many single ones were new, since a row that is not ends it.
+            let many = first?.rowsAStatement ?? 1
+            let limit = min(next + (streak >= many ? many : 1), order.count)
             run.removeAll(keepingCapacity: true)
             if expectsNew, let first, try first.entity.map(mayHaveInvisibleRows) != true {
                 let mayHaveReferrers = try first.entity.map(links.hasRows) == true
@@ -87,7 +93,7 @@ extension Transaction {
                 }
             }
             if let first, !run.isEmpty {
-                if run.count < Self.rowsAStatement { run.removeLast(run.count - 1) }
+                if run.count < many { run.removeLast(run.count - 1) }
                 let count = try insert(run, like: first)
                 if count > 0 { onInsert(lastChange - count + 1...lastChange) }
                 (next, streak, expectsNew) = (next + count, streak + count, count == run.count)
@@ -103,7 +109,7 @@ extension Transaction {
     private func affectsNothing(_ entry: RowBatch.Entry, like first: RowShape, mayHaveReferrers: Bool) throws -> Bool {
         guard let shape = entry.shape?.takeUnretainedValue(), shape === first || shape.entityName == first.entityName
         else { return false }
-        if mayHaveReferrers, let entity = shape.entity, let id = entry.values[0].text,
+        if mayHaveReferrers, let entity = shape.entity, let id = entry.values[RowValue.id].text,
             try links.hasLinks(to: id, of: entity)
         {
             return false
@@ -121,7 +127,7 @@ extension Transaction {
             rows, firstChange: lastChange + 1, entity: shape.entityName, isVisible: true)
         if let entity = shape.entity, links.follows(entity) {
             for row in rows.prefix(count) {
-                links.didInsert(ObjectKey(entity: shape.entityName, id: row[0].text ?? ""), of: entity)
+                links.didInsert(ObjectKey(entity: shape.entityName, id: row[RowValue.id].text ?? ""), of: entity)
             }
         }
         lastChange += count

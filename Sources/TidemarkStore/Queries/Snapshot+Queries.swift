@@ -13,11 +13,11 @@ extension Snapshot {
         return query
     }
 
-    /// Passes the values of what a query selects to `write` in pieces, one object a line.
-    package func writeLines(of query: Query, to write: (Bytes) throws -> Void) throws {
+    /// Passes what a query selects to `write` in pieces, one object a line: its values, or `withIDs` as in an export.
+    package func writeLines(of query: Query, withIDs: Bool, to write: (Bytes) throws -> Void) throws {
         var lines: [UInt8] = []
         try scan(query) { row in
-            lines.append(bytes: try json(of: row))
+            if withIDs { try appendExported(row, to: &lines) } else { lines.append(bytes: try json(of: row)) }
             lines.append(0x0A)
             if lines.count >= 1 << 16 { try write(Bytes(exchange(&lines, with: []))) }
         }

@@ -97,6 +97,14 @@ extension Snapshot {
         try row.json { try members(of: row.key, by: $0).map(\.id) }
     }
 
+    package func appendExported(_ row: Row, to text: inout [UInt8]) throws {
+        text.append(UInt8(ascii: "{"))
+        text.append(jsonMember: "entity", value: row.key.entity.jsonString)
+        text.append(jsonMember: "id", value: row.key.id.jsonString)
+        text.append(jsonMember: "values", value: try json(of: row))
+        text.append(UInt8(ascii: "}"))
+    }
+
     /// What an object shows, as a JSON object, or nil if it is not visible.
     package func values(of id: ObjectID) throws -> Bytes? { try row(id.shown).map(json) }
 

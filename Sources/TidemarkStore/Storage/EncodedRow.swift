@@ -16,7 +16,9 @@ struct EncodedRow {
         values.reserveCapacity(8 + (object.entity?.columns.count ?? 0))
         values.append(contentsOf: [.text(object.key.id), .null, .null, .null, .null])
         if let since = object.pendingSince {
-            (values[1], values[2]) = (.integer(since), UnsentCells.pack(cells).map(SQLValue.blob) ?? .null)
+            (values[RowValue.pending], values[RowValue.unsent]) = (
+                .integer(since), UnsentCells.pack(cells).map(SQLValue.blob) ?? .null
+            )
         }
         guard let entity = object.entity, object.standing.isVisible else {
             finish(object, mask: [], loose: LooseCells(cells))
@@ -59,7 +61,7 @@ struct EncodedRow {
             if property !== idAttribute { values.append(shown.column) }
             hasFaults = hasFaults || property.failure(of: shown.column, in: object.objectID) != nil
             guard let json else { continue }
-            if json == shown.json { mask[number >> 3] |= 1 << UInt8(number & 7) } else { inner.append(cells[next]) }
+            if json == shown.json { mask.setBit(number) } else { inner.append(cells[next]) }
             next += 1
         }
         cells[next...].forEach(setAside)
@@ -68,10 +70,10 @@ struct EncodedRow {
         finish(object, mask: mask, loose: loose)
     }
 
-    var hasUndeclaredProperties: Bool { !values[4].isNull }
+    var hasUndeclaredProperties: Bool { !values[RowValue.extra].isNull }
 
     private mutating func finish(_ object: StoredObject, mask: [UInt8], loose: LooseCells) {
-        values[3] = .blob(PackedClock.pack(object, columnMask: mask, innerCells: loose.inner))
-        values[4] = loose.json.map(SQLValue.text) ?? .null
+        values[RowValue.clock] = .blob(PackedClock.pack(object, columnMask: mask, innerCells: loose.inner))
+        values[RowValue.extra] = loose.json.map(SQLValue.text) ?? .null
     }
 }

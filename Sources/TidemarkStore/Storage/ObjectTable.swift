@@ -43,20 +43,21 @@ final class ObjectTable {
 
     /// The number of a plain row that has every cell which these values give, with the same value.
     func row(holdingAllOf values: UnsafeBufferPointer<SQLValue>, in shape: RowShape) throws -> Int? {
-        try find(ObjectKey(entity: shape.entityName.unsafelyBorrowed, id: values[0].text ?? "")) { row -> Int? in
-            guard let (mask, _) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(4)),
+        try find(ObjectKey(entity: shape.entityName.unsafelyBorrowed, id: values[RowValue.id].text ?? "")) {
+            row -> Int? in
+            guard let (mask, _) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(StoredColumn.clock)),
                 mask.count == shape.mask.count,
                 mask.indices.allSatisfy({ mask[$0] & shape.mask[$0] == shape.mask[$0] }),
-                values[4].isNull || values[4].text == row.borrowedBytes(5)
+                values[RowValue.extra].isNull || values[RowValue.extra].text == row.borrowedBytes(StoredColumn.extra)
             else { return nil }
-            var place = EncodedRow.reservedValues
+            var place = RowValue.firstTyped
             for index in shape.columns.indices where !shape.columns[index].isID {
                 guard shape.columns[index].source == nil || row.borrowedValue(place + 1) == values[place] else {
                     return nil
                 }
                 place += 1
             }
-            return row.integer(0)
+            return row.integer(StoredColumn.change)
         } ?? nil
     }
 
@@ -68,11 +69,12 @@ final class ObjectTable {
         var arena = ByteArena()
         try connection["\(selection) \(clauses)"].scan(values) { row in
             let key = ObjectKey(
-                entity: try layout?.entity.originalName ?? entities.name(of: row.integer(6)),
-                id: arena.copy(row.borrowedBytes(1)))
+                entity: try layout?.entity.originalName ?? entities.name(of: row.integer(StoredColumn.entity)),
+                id: arena.copy(row.borrowedBytes(StoredColumn.id)))
             return try visit(
-                key, plainEncoder.encodedState(of: row) ?? decode(row).state.pendingPart.encoded, row.integer(2),
-                row.integer(0))
+                key, plainEncoder.encodedState(of: row) ?? decode(row).state.pendingPart.encoded,
+                row.integer(StoredColumn.pending),
+                row.integer(StoredColumn.change))
         }
     }
 
@@ -139,19 +141,22 @@ final class ObjectTable {
 
     private func decode(_ row: SQLRow) throws -> StoredObject {
         let key = ObjectKey(
-            entity: try layout?.entity.originalName ?? entities.name(of: row.integer(6)), id: row.bytes(1))
+            entity: try layout?.entity.originalName ?? entities.name(of: row.integer(StoredColumn.entity)),
+            id: row.bytes(StoredColumn.id))
         var object = StoredObject(
             key: key, entity: layout?.entity ?? model?.concreteEntity(originallyNamed: key.entity))
-        object.change = row.integer(0)
+        object.change = row.integer(StoredColumn.change)
         do {
-            let clock = try PackedClock(row.bytes(4), into: &object)
+            let clock = try PackedClock(row.bytes(StoredColumn.clock), into: &object)
             if let layout { readColumns(of: row, layout: layout, mask: clock.columnMask, into: &object) }
             try LooseCells.read(
-                json: row.isNull(5) ? nil : row.bytes(5), inner: clock.innerCells, into: &object.state.cells)
+                json: row.isNull(StoredColumn.extra) ? nil : row.bytes(StoredColumn.extra), inner: clock.innerCells,
+                into: &object.state.cells)
             try clock.stamp(&object.state.cells)
-            if !row.isNull(2) {
-                object.pendingSince = row.integer(2)
-                try UnsentCells.unpack(row.isNull(3) ? nil : row.bytes(3), into: &object.state.cells)
+            if !row.isNull(StoredColumn.pending) {
+                object.pendingSince = row.integer(StoredColumn.pending)
+                try UnsentCells.unpack(
+                    row.isNull(StoredColumn.unsent) ? nil : row.bytes(StoredColumn.unsent), into: &object.state.cells)
             }
         } catch {
             throw connection.damaged("the row of \(object.key): \(error.reason)")
@@ -164,11 +169,11 @@ final class ObjectTable {
         let (entity, idAttribute) = (layout.entity, layout.entity.idAttribute)
         object.columns = [SQLValue](repeating: .null, count: entity.properties.count)
         object.state.cells.reserveCapacity(entity.columns.count + 2)
-        var column = 6
+        var column = StoredColumn.firstTyped
         for (number, property) in entity.columns.enumerated() {
             let value = property === idAttribute ? .text(object.key.id) : row.value(column)
             if property !== idAttribute { column += 1 }
-            if number >> 3 < mask.count, mask[number >> 3] >> UInt8(number & 7) & 1 == 1 {
+            if mask.hasBit(number) {
                 object.state.cells.append(Cell(name: property.originalName, value: property.columnType.json(of: value)))
             }
             object.columns[property.slot] = value

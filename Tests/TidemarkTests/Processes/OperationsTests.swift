@@ -57,6 +57,9 @@ import TidemarkSync
         try eventually("all is taken") {
             try !Path.exists(scratch.path("in/e.jsonl")) && Path.names(in: scratch.path("in/.importing")).isEmpty
         }
+        #expect(
+            try scratch.run("query", "e", "--ids", "--store", "a.db").output
+                == scratch.run("export", "e", "--store", "a.db").output)
         let lines = try scratch.run("query", "e", "--store", "a.db").lines
         #expect(lines.count == 100 && Set(lines).count == 100)
     }

@@ -5,6 +5,11 @@ import Tidemark
 import TidemarkImport
 import TidemarkProtocol
 
+private final class Counter: ManagedObject {
+    @Attribute var id: String
+    @Attribute var value = 0
+}
+
 /// Imports, large saves, pushes, pulls and fetches each have a short way for many objects. It must change nothing.
 @Suite struct BulkTests {
     private static let model = """
@@ -113,6 +118,44 @@ import TidemarkProtocol
             }
             #expect(try context.existingObject(with: ObjectID(entity: "E", id: "1000")) === objects[1000])
         }
+    }
+
+    @Test func twinsOfAFirstSaveFollowEachOther() throws {
+        try PersistentContainer(for: [Counter.self], store: .inMemory).newBackgroundContext().performAndWait {
+            context in
+            let (a, b) = (Counter(context: context), Counter(context: context))
+            (a.id, b.id) = ("x", "x")
+            try context.save()
+            #expect(b.value == 0)
+            a.value = 5
+            try context.save()
+            #expect(b.value == 5)
+        }
+    }
+
+    @MainActor @Test func anObjectThatOutlivesItsContextCanJoinAnother() throws {
+        let view = try writableContext(for: Counter.self)
+        func orphan() throws -> Counter {
+            let child = view.newChildContext()
+            let counter = Counter(context: child)
+            try child.save()
+            return counter
+        }
+        let counter = try orphan()
+        view.insert(counter)
+        view.rollback()
+        #expect(counter.objectContext == nil && !view.hasChanges)
+    }
+
+    @Test func fieldsThatKeepChangingOutgrowTheShapesAndStillArrive() throws {
+        let fleet = try Fleet()
+        let (a, b) = (try fleet.device(), try fleet.device())
+        let records = (0..<120).map { id in
+            "{\"id\":\(id)," + (0..<500).map { "\"f\(id)_\($0)\":\($0)" }.joined(separator: ",") + "}"
+        }
+        try a.load(records.joined(separator: "\n"))
+        try fleet.level(a, b)
+        #expect(try b.get("e", "119")?.members?.count == 501)
     }
 
     @Test func aReplyThatIsNotStoredLosesNothingAlthoughItsSuccessorWasSent() throws {
