@@ -26,7 +26,9 @@ extension History {
                     for (name, value) in values.members ?? [] { object.setValue(value, forKey: name) }
                     try context.save()
                 }
-                try requireShown(values, of: id, wasNew: visible == nil, on: replica)
+                // The id may name an ancestor, and the edit may bring back a namesake of that very entity.
+                let edited = visible.map { ObjectID(shown: $0.key) } ?? id
+                try requireShown(values, of: edited, wasNew: visible == nil, on: replica)
             case ..<80:
                 note("delete", "\(replica.name) \(id)")
                 try context.performAndWait { context in

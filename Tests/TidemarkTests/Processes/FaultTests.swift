@@ -20,8 +20,10 @@ import TidemarkSync
         }.joined()
     }
 
-    @Test func theSimulatorsFixedSeedsHold() throws {
-        let run = try scratch.spawn([Path.folder(of: Scratch.executable) + "/tidemark-simulator", "1", "40"])
+    /// The single seeds are rare histories: equal writes around a restore, and an edit that brings back a namesake.
+    @Test(arguments: [["1", "40"], ["151", "1"], ["5915", "1"]])
+    func theSimulatorsFixedSeedsHold(range: [String]) throws {
+        let run = try scratch.spawn([Path.folder(of: Scratch.executable) + "/tidemark-simulator"] + range)
         #expect(run.wait() == 0, "\(run.output.suffix(4000))")
     }
 
