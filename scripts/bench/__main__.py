@@ -89,9 +89,11 @@ def shapes():
 
 def growth():
     """Large stores"""
-    small, large = (medians(lambda folder: [load(typed(folder / "a.db"), count).seconds / count], runs)[0]
-                    for count, runs in ((200_000, RUNS), (2_000_000, 1)))
-    report("Time a record at 2,000,000, against 200,000", large / small, "x", 2)
+    def run(folder):
+        small, large = (load(typed(folder / f"{count}.db"), count).seconds / count for count in (200_000, 2_000_000))
+        return [large / small]
+
+    report("Time a record at 2,000,000, against 200,000", medians(run)[0], "x", 2)
     costs = []
     for count in 10_000, 1_000_000:
         with scratch() as folder, hub(folder) as server:
@@ -120,20 +122,22 @@ def nesting():
     entities["Line"]["attributes"] = {"item": {"type": "string", "originalName": "what"}, "price": "double", "note": "string?"}
     (shared / "second.json").write_text(json.dumps({"entities": entities}))
 
-    def run(folder):
-        tidemark("model", "apply", shared / "first.json", "--store", folder / "a.db")
-        return (tidemark("import", shared / "orders.jsonl", "--store", folder / "a.db")[:2]
-                + tidemark("model", "apply", shared / "second.json", "--store", folder / "a.db")[:2])
+    sources = [workloads.write_lines(shared / f"orders{count}.jsonl", workloads.orders(count * 20 // 81)) for count in (200_000, 2_000_000)]
 
-    results = []
-    for objects, runs in (200_000, RUNS), (2_000_000, 1):
-        workloads.write_lines(shared / "orders.jsonl", workloads.orders(objects * 20 // 81))
-        results.append(medians(run, runs))
-    small, large = results
-    for index, name in (0, "A nested import"), (2, "A migration"):
-        report(f"{name} of 200,000 objects", small[index], "s")
-        report(f"{name} of 2,000,000, against that", large[index] / small[index], "x", 12)
-        report("Its peak memory", large[index + 1], "MiB", 192)
+    def work(source, store):
+        tidemark("model", "apply", shared / "first.json", "--store", store)
+        return (tidemark("import", source, "--entity", "Order", "--store", store),
+                tidemark("model", "apply", shared / "second.json", "--store", store))
+
+    def run(folder):
+        pairs = zip(*(work(source, folder / f"{source.stem}.db") for source in sources))
+        return [figure for small, large in pairs for figure in (small.seconds, large.seconds / small.seconds, large.peak)]
+
+    results = iter(medians(run))
+    for name in "A nested import", "A migration":
+        report(f"{name} of 200,000 objects", next(results), "s")
+        report(f"{name} of 2,000,000, against 200,000", next(results), "x", 12)
+        report("Its peak memory", next(results), "MiB", 192)
 
 
 def objects():
