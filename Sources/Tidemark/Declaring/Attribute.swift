@@ -10,14 +10,25 @@ public struct Attribute<Value>: DeclaringWrapper {
     /// An attribute with no default and no checks.
     public init() { declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: [], initial: nil) : nil }
 
+    // These run for every object. The first option stands apart so that the usual declaration allocates no array.
+
     /// An attribute with no default.
-    public init(_ options: AttributeOption...) {
-        declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: options, initial: nil) : nil
+    public init(_ option: @autoclosure () -> AttributeOption, _ more: AttributeOption...) {
+        declaration = Declaration.isWanted ? AttributeDeclaration<Value>(options: [option()] + more, initial: nil) : nil
+    }
+
+    /// An attribute with an initial value and no checks.
+    public init(wrappedValue: @autoclosure @escaping () -> Value) {
+        declaration = Declaration.isWanted ? AttributeDeclaration(options: [], initial: wrappedValue) : nil
     }
 
     /// An attribute with an initial value.
-    public init(wrappedValue: @autoclosure @escaping () -> Value, _ options: AttributeOption...) {
-        declaration = Declaration.isWanted ? AttributeDeclaration(options: options, initial: wrappedValue) : nil
+    public init(
+        wrappedValue: @autoclosure @escaping () -> Value, _ option: @autoclosure () -> AttributeOption,
+        _ more: AttributeOption...
+    ) {
+        declaration =
+            Declaration.isWanted ? AttributeDeclaration(options: [option()] + more, initial: wrappedValue) : nil
     }
 
     /// Exists only because the compiler asks for it.

@@ -33,7 +33,9 @@ protocol DeclaringWrapper {
 @usableFromInline
 final class AttributeDeclaration<Value>: Declaration {
     let codec: AttributeCodec<Value>? = .known
-    private let read: ((SQLValue) -> Value)?
+    /// Not an optional, which each read of a property would copy.
+    private let read: (SQLValue) -> Value
+    private let hasRead: Bool
     private let encode: ((Value) -> SQLValue?)?
     private let isOptional: Bool
     private let options: [AttributeOption]
@@ -44,7 +46,8 @@ final class AttributeDeclaration<Value>: Declaration {
         self.options = options
         self.initial = initial
         // Reaching into the codec copies all of it, through generic code.
-        (read, encode, isOptional) = (codec?.read, codec?.encode, codec?.isOptional ?? false)
+        (hasRead, encode, isOptional) = (codec?.read != nil, codec?.encode, codec?.isOptional ?? false)
+        read = codec?.read ?? { _ in preconditionFailure("Only a codec with an empty value reads directly.") }
     }
 
     @usableFromInline
@@ -55,7 +58,7 @@ final class AttributeDeclaration<Value>: Declaration {
 
     @usableFromInline
     func value(of object: ManagedObject) -> Value {
-        if let read, case let column = object.column(slot), isOptional || !column.isNull { return read(column) }
+        if hasRead, case let column = object.column(slot), isOptional || !column.isNull { return read(column) }
         return unusualValue(of: object)
     }
 

@@ -64,9 +64,15 @@ open class ManagedObject: Observable, Hashable {
         context.insert(self)
     }
 
-    deinit { leaveContext() }
+    deinit { unregister() }
 
     final func leaveContext() {
+        unregister()
+        (registry, unindexedPlace) = (nil, nil)
+    }
+
+    @inline(__always)
+    private func unregister() {
         if let registry, registry.context != nil {
             if let unindexedPlace {
                 registry.removeUnindexed(at: Int(unindexedPlace))
@@ -74,7 +80,6 @@ open class ManagedObject: Observable, Hashable {
                 registry.remove(ObjectIdentifier(self), as: key)
             }
         }
-        (registry, unindexedPlace) = (nil, nil)
     }
 
     /// What names this object.

@@ -53,7 +53,7 @@ extension Snapshot {
 
     /// Visits what a query of one table selects, while a second thread reads on. So `visit` must not use this
     /// snapshot.
-    package func scanAhead(_ query: Query, _ visit: (Row.Contents) throws -> Void) throws {
+    package func scanAhead(_ query: Query, _ visit: (consuming Row.Contents) throws -> Void) throws {
         let (statement, values, layout) = try selection(query)
         var arena = ByteArena()
         let idSlot = layout?.idSlot
