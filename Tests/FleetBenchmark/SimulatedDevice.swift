@@ -7,6 +7,9 @@ import TidemarkProtocol
 final class SimulatedDevice {
     private struct Failed: Error {}
 
+    /// The requests of all devices that were answered.
+    static let answered = Locked(0)
+
     private let name: String
     private let token: String
     private let ports: [Int]
@@ -61,7 +64,10 @@ final class SimulatedDevice {
         var request = given
         request.report = HubRequest.Report(time: Surroundings.system.now(), conflicts: 0)
         while true {
-            if let reply = try? HubReply(decoding: post(request)) { return reply }
+            if let reply = try? HubReply(decoding: post(request)) {
+                Self.answered.with { $0 += 1 }
+                return reply
+            }
             (connection, hub) = (nil, (hub + 1) % ports.count)
             pause(seconds: .random(in: 0.1...0.2))
         }

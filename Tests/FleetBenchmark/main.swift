@@ -31,6 +31,7 @@ func run(data: String, hubs: [(process: Int, port: Int)]) throws -> Bool {
     if hubs.count > 1 { kill(pid_t(hubs[1].process), SIGKILL) }
     let deadline = start + seconds + 60
     while finishedWriters.current < writers, monotonicSeconds() < deadline { pause(seconds: 0.02) }
+    let requestRate = Int(Double(SimulatedDevice.answered.current) / (monotonicSeconds() - start))
     // The last write of all tells each device that it may stop.
     Thread.detachNewThread { SimulatedDevice(number: devices, token: tokens[devices], ports: [ports[0]]).write() }
     while results.with(\.count) < devices, monotonicSeconds() < deadline { pause(seconds: 0.05) }
@@ -42,6 +43,7 @@ func run(data: String, hubs: [(process: Int, port: Int)]) throws -> Bool {
     let peak = (status.firstMatch(of: /VmHWM:\s*(\d+)/).flatMap { Int($0.1) } ?? .max) / 1024
     func percentile(_ percent: Int) -> Int32 { delays.isEmpty ? -1 : delays[delays.count * percent / 100] / 1000 }
     print("  pushes a second: \(Int(Double(written.current) / seconds)), each delivered to \(devices.grouped) devices")
+    print("  requests a second: \(requestRate.grouped)")
     print("  from write to arrival: median \(percentile(50)) ms, 99th percentile \(percentile(99)) ms")
     print("  the hub's peak memory: \(peak) MiB (at most 256)")
     print("  devices with every write: \(whole.grouped) of \(devices.grouped)")
