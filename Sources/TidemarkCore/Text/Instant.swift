@@ -10,6 +10,8 @@ package struct Instant: Hashable, Comparable, Sendable {
         (Double(microseconds) - Double(other.microseconds)) / 1e6
     }
 
+    package var unixSeconds: Int { microseconds / 1_000_000 }
+    package var unixMinutes: Int { unixSeconds / 60 }
     package var wholeSeconds: Instant { Instant(microseconds: microseconds - microseconds % 1_000_000) }
 
     /// RFC 3339 in UTC, with a fraction only when it is not zero.

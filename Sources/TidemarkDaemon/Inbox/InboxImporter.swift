@@ -124,7 +124,7 @@ struct InboxImporter: Sendable {
             if errno == EAGAIN { return false }
         }
         let age = Double(
-            Surroundings.system.now().microseconds / 1_000_000 - (Path.status(of: path)?.st_mtim.tv_sec ?? 0))
+            Surroundings.system.now().unixSeconds - (Path.status(of: path)?.st_mtim.tv_sec ?? 0))
         return wasFinished || abs(age) >= settlingSeconds
     }
 

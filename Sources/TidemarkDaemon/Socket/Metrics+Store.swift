@@ -6,7 +6,6 @@ extension Metrics {
     init(of store: Store, responses: ResponseCounts) throws {
         self.init(responses: responses)
         let status = try store.status()
-        func seconds(_ instant: Instant?) -> Int? { instant.map { $0.microseconds / 1_000_000 } }
         add(
             "state", "1 for the state that sync is in.",
             StoreStatus.State.allCases.map { (["state": $0.rawValue], $0 == status.state ? 1 : 0) })
@@ -16,8 +15,8 @@ extension Metrics {
         add("pending_objects", "Objects with writes that the hub has not acknowledged.", status.pending)
         add(
             "oldest_pending_timestamp_seconds", "When the oldest pending write was made.",
-            seconds(status.oldestPendingWrite))
-        add("last_sync_timestamp_seconds", "When the store was last level with its hub.", seconds(status.lastLevel))
+            status.oldestPendingWrite?.unixSeconds)
+        add("last_sync_timestamp_seconds", "When the store was last level with its hub.", status.lastLevel?.unixSeconds)
         add("conflicts", "Entries of the conflict list.", status.conflicts)
         add("clock_offset_seconds", "This device's clock minus the hub's.", status.clockOffsetSeconds)
         add("changes_total", "Writes to objects, local and pulled.", try store.read(\.lastChange))

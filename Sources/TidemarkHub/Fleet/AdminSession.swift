@@ -8,12 +8,12 @@ enum AdminSession {
     static let seconds: Int = 12 * 3600
 
     static func cookie(for grant: Grant, now: Instant) -> String {
-        cookie(for: grant, endingAt: now.microseconds / 1_000_000 + seconds)
+        cookie(for: grant, endingAt: now.unixSeconds + seconds)
     }
 
     static func grant(of given: String, in storage: any HubStorage, now: Instant) throws -> Grant? {
         let parts = given.split(separator: ".")
-        guard parts.count == 3, let end = Int(parts[1]), end > now.microseconds / 1_000_000,
+        guard parts.count == 3, let end = Int(parts[1]), end > now.unixSeconds,
             let name = Bytes(base64: Bytes(String(parts[0])))?.string, name.printable() == name,
             let grant = try storage.grant(named: name)
         else { return nil }

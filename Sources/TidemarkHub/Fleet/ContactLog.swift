@@ -12,6 +12,10 @@ final class ContactLog: Sendable {
         var isScheduled: Bool = false
         /// Each write moves this on, and while it lies well ahead the writes wait.
         var busyUntil: Double = 0
+
+        mutating func add(_ contact: Contact, of grant: Grant) {
+            contacts[grant.hash] = contacts[grant.hash]?.updated(by: contact) ?? contact
+        }
     }
 
     private static let secondsAWrite: Double = 0.1
@@ -27,7 +31,7 @@ final class ContactLog: Sendable {
     func note(refusal: String, of grant: Grant) {
         var contact = Contact(time: Surroundings.system.now())
         contact.refusal = "Refused: " + refusal
-        change { $0.contacts[grant.hash] = $0.contacts[grant.hash]?.updated(by: contact) ?? contact }
+        change { $0.add(contact, of: grant) }
     }
 
     func note(_ request: HubRequest, _ reply: HubReply, at arrival: Instant, space: String, by grant: Grant?) {
@@ -39,9 +43,9 @@ final class ContactLog: Sendable {
         contact.conflicts = request.report?.conflicts
         contact.clockOffsetSeconds = request.report.map { Int($0.time.seconds(since: arrival).rounded()) }
         contact.refusal = request.report?.problem.map { "Blocked: " + $0 } ?? ""
-        let minute = reply.time.microseconds / 60_000_000
+        let minute = reply.time.unixMinutes
         change { state in
-            if let grant { state.contacts[grant.hash] = state.contacts[grant.hash]?.updated(by: contact) ?? contact }
+            if let grant { state.add(contact, of: grant) }
             guard request.operation == .push || request.operation == .pull else { return }
             var traffic = state.traffic[space] ?? Traffic(space: space, minute: minute, pushes: 0, pulls: 0)
             if request.operation == .push { traffic.pushes += 1 } else { traffic.pulls += 1 }
@@ -71,7 +75,7 @@ final class ContactLog: Sendable {
             return (exchange(&state.contacts, with: [:]), exchange(&state.traffic, with: [:]))
         }
         guard !contacts.isEmpty || !traffic.isEmpty else { return }
-        let oldest = Surroundings.system.now().microseconds / 60_000_000 - FleetStatus.chartMinutes
+        let oldest = Surroundings.system.now().unixMinutes - FleetStatus.chartMinutes
         // The guard logs a failure, and each device says it all again at its next request.
         try? database.run { try storage.record(contacts, Array(traffic.values), oldestMinute: oldest) }
     }

@@ -39,7 +39,7 @@ package struct FleetStatus {
         heads = fleet.heads.filter { space ?? $0.key == $0.key }
         var minutes = [(pushes: Int, pulls: Int)](repeating: (0, 0), count: Self.chartMinutes)
         for row in fleet.traffic where space ?? row.space == row.space {
-            let index = row.minute - now.microseconds / 60_000_000 + Self.chartMinutes - 1
+            let index = row.minute - now.unixMinutes + Self.chartMinutes - 1
             if minutes.indices.contains(index) {
                 minutes[index] = (minutes[index].pushes + row.pushes, minutes[index].pulls + row.pulls)
             }
@@ -107,9 +107,7 @@ package struct FleetStatus {
             "hub_changes_total", "Object versions committed, by space.",
             heads.sorted { $0.key < $1.key }.map { (["space": $0.key], Double($0.value)) })
         add("troubles", "How many things are wrong with a device.") { $0.troubles.count }
-        add("last_seen_timestamp_seconds", "When a device last called.") {
-            $0.lastSeen.map { $0.microseconds / 1_000_000 }
-        }
+        add("last_seen_timestamp_seconds", "When a device last called.") { $0.lastSeen?.unixSeconds }
         add("behind_changes", "Changes of its space that a device has not pulled.") { $0.behind }
         add("conflicts", "Entries of a device's conflict list.") { $0.conflicts }
         add("clock_offset_seconds", "A device's clock minus the hub's.") { $0.clockOffsetSeconds }

@@ -21,14 +21,12 @@ struct HealthCheck: Sendable {
             }
             probes.run { [weak responder] in
                 guard responder != nil else { return }
-                let answer = Result {
-                    try database.run {
-                        try storage.read(space: "default") { _ in
-                            HTTPResponse.json(["status": "ok", "protocol": JSONValue(Wire.version)])
-                        }
-                    }
+                do {
+                    try database.run { try storage.read(space: "default") { _ in } }
+                    responder?.send(.json(["status": "ok", "protocol": JSONValue(Wire.version)]))
+                } catch {
+                    responder?.send(HTTPResponse(error: error))
                 }
-                do { responder?.send(try answer.get()) } catch { responder?.send(HTTPResponse(error: error)) }
             }
         }
     }

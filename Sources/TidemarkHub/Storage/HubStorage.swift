@@ -90,10 +90,19 @@ package struct Version {
 
 package protocol SpaceReader {
     var head: Place { get }
-    /// The token of the commit that holds this position, if there is one.
-    func token(at position: Int) throws -> UInt64?
+    /// The token of the first commit at or after a position between the start and the head.
+    func tokenOfCommit(from position: Int) throws -> UInt64?
     /// Visits the versions in a range of positions, in order, while `visit` returns true.
     func scan(_ positions: ClosedRange<Int>, _ visit: (Version) throws -> Bool) throws
+}
+
+extension SpaceReader {
+    /// The token of the commit that holds this position, if there is one.
+    func token(at position: Int) throws -> UInt64? {
+        guard position <= head.position else { return nil }
+        guard position > 0 else { return Place.start.token }
+        return try position == head.position ? head.token : tokenOfCommit(from: position)
+    }
 }
 
 package protocol SpaceWriter: SpaceReader {

@@ -68,8 +68,8 @@ package struct Listener: Sendable {
         }
         do throws(SystemError) {
             try Path.createFolder(Path.folder(of: path))
-            if let existing = Path.status(of: path), existing.st_mode & S_IFMT != S_IFSOCK { throw SystemError(EEXIST) }
-            if let existing = Path.status(of: path), existing.st_mode & S_IFMT == S_IFSOCK {
+            if let existing = Path.status(of: path) {
+                guard existing.st_mode & S_IFMT == S_IFSOCK else { throw SystemError(EEXIST) }
                 let probe = File(owning: try systemCall { Glibc.socket(AF_UNIX, Self.streamType, 0) })
                 if call(connect, probe) != 0, errno == ECONNREFUSED { try Path.remove(path) }
             }

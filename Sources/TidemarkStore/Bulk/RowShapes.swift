@@ -23,7 +23,7 @@ package struct RowShapes: Sendable {
         local = stamp.map { stamp in
             var stamps: [UInt8] = []
             stamps.append(stampsOf: [Cell(name: "", value: "", stamp: stamp)])
-            return (Bytes(stamps), stamp.instant.microseconds / 1_000_000)
+            return (Bytes(stamps), stamp.instant.unixSeconds)
         }
     }
 

@@ -2,8 +2,6 @@ import TidemarkCore
 
 /// An object as the values of its row.
 struct EncodedRow {
-    /// The id, the two columns of what is pending, the clock and the undeclared properties.
-    static let reservedValues: Int = 5
     /// In the table's order, from the id on, without the last two of `tm_objects`.
     private(set) var values: [SQLValue]
     /// Whether a column is of another type than its cell, or breaks a check.

@@ -63,7 +63,7 @@ extension Transaction {
     package func markAllPending() throws {
         for table in tables {
             try connection["UPDATE \(table.sqlName) SET tm_pending = coalesce(tm_pending, ?), tm_unsent = NULL"]
-                .run([.integer(now.microseconds / 1_000_000)])
+                .run([.integer(now.unixSeconds)])
         }
     }
 }

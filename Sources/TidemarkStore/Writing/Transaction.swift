@@ -164,7 +164,7 @@ package final class Transaction: Snapshot {
         if object.flippedAt == object.change || showsOtherwise && standing.isVisible {
             (object.shownAt, object.author) = (object.change, try author())
         }
-        object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.microseconds / 1_000_000 : nil
+        object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? now.unixSeconds : nil
         let row =
             try EncodedRow(object) { try shownTarget(of: object, by: $0) }
         let inserted = try row.values.withUnsafeBufferPointer {

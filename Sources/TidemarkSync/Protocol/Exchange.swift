@@ -97,8 +97,8 @@ package final class Exchange {
     /// Takes the response to the last message, or the failure to get one. If this or storing it throws, the round is
     /// over, and the next must pull first, since a push may have been merged unheard.
     package func receive(_ result: Result<HubResponse, SyncFault>, for message: Message) throws -> Receipt {
-        let (reply, nextPage): (HubReply, PushPage?)
-        nextPage = preparedPage.take()
+        let nextPage = preparedPage.take()
+        let reply: HubReply
         do throws(SyncFault) {
             reply = try result.get().reply()
         } catch {

@@ -26,10 +26,8 @@ final class PostgresSpace: SpaceWriter {
         head = Place(position: row?[1].integer ?? 0, token: UInt64(truncatingIfNeeded: row?[2].integer ?? 0))
     }
 
-    func token(at position: Int) throws -> UInt64? {
-        guard position <= head.position else { return nil }
-        guard position > 0, position < head.position else { return position > 0 ? head.token : Place.start.token }
-        return try commits(from: position, limit: 1).first?.token
+    func tokenOfCommit(from position: Int) throws -> UInt64? {
+        try commits(from: position, limit: 1).first?.token
     }
 
     func scan(_ positions: ClosedRange<Int>, _ visit: (Version) throws -> Bool) throws {

@@ -23,10 +23,8 @@ final class SQLiteSpace: SpaceWriter {
             } ?? (0, .start)
     }
 
-    func token(at position: Int) throws -> UInt64? {
-        guard position <= head.position else { return nil }
-        guard position > 0, position < head.position else { return position > 0 ? head.token : Place.start.token }
-        return try connection["SELECT token FROM tidemark_commits WHERE slot >= ? ORDER BY slot LIMIT 1"]
+    func tokenOfCommit(from position: Int) throws -> UInt64? {
+        try connection["SELECT token FROM tidemark_commits WHERE slot >= ? ORDER BY slot LIMIT 1"]
             .first([.integer(base + position)]) { $0.bits(0) }
     }
 
