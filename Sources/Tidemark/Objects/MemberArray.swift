@@ -27,8 +27,9 @@ final class MemberArray<Target: ManagedObject>: UncheckedList {
     var members: [Target]
     /// The members as the owner's edits have them.
     private var recorded: [Target]
-    /// The members of `recorded`, for finding one that is appended a second time.
-    private lazy var identities: Set<ObjectIdentifier> = Set(recorded.map(ObjectIdentifier.init))
+    /// The members of `recorded`, for finding one that is appended a second time. The first append fills it. It must not
+    /// be `lazy`, since Swift copies a lazy set at each change.
+    private var identities: Set<ObjectIdentifier> = []
     private var version: Version
 
     private init(_ members: [Target], of owner: ManagedObject, by toMany: Property) {
@@ -109,6 +110,7 @@ final class MemberArray<Target: ManagedObject>: UncheckedList {
             return !member.wasDeleted && !belongsElsewhere
         }
         guard canAllJoin else { return nil }
+        if identities.isEmpty { identities = Set(recorded.map(ObjectIdentifier.init)) }
         let gained = end.filter { identities.insert(ObjectIdentifier($0)).inserted }
         // A member that comes twice may have been moved, and without a context nothing would compare the start later.
         let canCheckLater = gained.count == end.count && context != nil
