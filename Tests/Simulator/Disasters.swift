@@ -44,8 +44,13 @@ struct Disasters {
             world.note(isEmptied ? "hub emptied" : "hub restored")
             try restoring(hub: true) {
                 world.hubStorage?.database.close()
-                try isEmptied ? Database.removeFiles(at: world.hubPath) : Self.putBack(hubBackup, at: world.hubPath)
-                world.hubStorage = try SQLiteStorage(path: world.hubPath)
+                if isEmptied {
+                    try Database.removeFiles(at: world.hubPath)
+                    try world.startEmptyHub()
+                } else {
+                    try Self.putBack(hubBackup, at: world.hubPath)
+                    world.hubStorage = try SQLiteStorage(path: world.hubPath)
+                }
             }
         default:
             world.note("hub backed up")

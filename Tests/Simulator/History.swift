@@ -1,7 +1,6 @@
 import Oracle
 import TestSupport
 import Tidemark
-import TidemarkHub
 import TidemarkSync
 
 /// One run from one seed: people work amid faults, then all heals, and then the end is judged.
@@ -19,7 +18,7 @@ struct History {
     }
 
     func run() throws {
-        world.hubStorage = try SQLiteStorage(path: world.hubPath)
+        try world.startEmptyHub()
         if world.isLarge { world.count("large") }
         let hasSeveralModels = world.random.chance(35)
         let schemas =
@@ -89,7 +88,6 @@ struct History {
 
     /// Requires that all devices show and list the same, and agree with the hub.
     private func requireAgreement() throws {
-
         let export = try world.replicas[0].export()
         let lasting = try world.replicas.map { try $0.lastingEntries() }
         try require(lasting.allSatisfy { $0 == lasting[0] }, "the lasting entries differ: \(lasting)")

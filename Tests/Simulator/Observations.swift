@@ -35,6 +35,12 @@ extension Cells {
     }
 }
 
+extension Holdings {
+    init(_ states: [ObjectKey: ObjectState]) {
+        self.init(uniqueKeysWithValues: states.map { (Ref($0.key), Cells($0.value)) })
+    }
+}
+
 extension Entry {
     /// Nil for an entry that lasts while its cause does.
     init?(_ entry: ConflictEntry) {

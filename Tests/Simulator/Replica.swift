@@ -2,6 +2,7 @@ import FoundationEssentials
 import Oracle
 import TestSupport
 import Tidemark
+import TidemarkBase
 import TidemarkImport
 import TidemarkMerge
 import TidemarkOS
@@ -9,7 +10,7 @@ import TidemarkSQLite
 import TidemarkStore
 import TidemarkSync
 
-/// One device: a store in a file, its clock, and the round of sync that it is in.
+/// One device: a store, its clock, and the round of sync that it is in.
 final class Replica {
     /// A message on its way, with its answer once the hub has had it.
     struct Flight {
@@ -18,6 +19,7 @@ final class Replica {
     }
 
     let name: String
+    /// Where its file is, or will be once it restarts.
     let path: String
     let clockOffset: Locked<Int> = Locked(0)
     private(set) var container: PersistentContainer
@@ -36,17 +38,18 @@ final class Replica {
 
     var store: Store { container.store }
 
-    init(_ name: String, path: String, world: TestEnvironment, pageBytes: Int) throws {
+    init(_ name: String, path: String, isInFile: Bool, world: TestEnvironment, pageBytes: Int) throws {
         self.name = name
         self.path = path
         self.pageBytes = pageBytes
         environment = world.environment(offset: clockOffset)
-        container = try PersistentContainer(Store(path: path, environment: environment))
+        container = try PersistentContainer(Store(path: isInFile ? path : nil, environment: environment))
         stateMachine = SyncStateMachine(store: container.store, address: Self.address, pageBytes: pageBytes)
     }
 
     /// Ends the process, lets `meanwhile` have the file, and starts again.
     func restart(meanwhile: () throws -> Void = {}) throws {
+        if store.database.path == nil { try store.database.copy(to: path) }
         store.database.close()
         try meanwhile()
         container = try PersistentContainer(Store(path: path, environment: environment))
@@ -62,7 +65,7 @@ final class Replica {
         _ = try store.write(.migration) { try $0.migrator.adopt(model) }
         self.schema = schema
         try require(states() == before, "\(name)'s migration changed the replicated state")
-        try checkView()
+        try checkView(given: Holdings(before))
     }
 
     func states() throws -> [ObjectKey: ObjectState] {
@@ -71,11 +74,7 @@ final class Replica {
         return states
     }
 
-    func holdings() throws -> Holdings {
-        var holdings: Holdings = [:]
-        try store.read { try $0.scanAll { holdings[Ref($0.key)] = Cells($0.state) } }
-        return holdings
-    }
+    func holdings() throws -> Holdings { Holdings(try states()) }
 
     func conflicts() throws -> [ConflictEntry] {
         var entries: [ConflictEntry] = []
@@ -125,9 +124,15 @@ extension Holdings {
 }
 
 extension Database {
-    /// A consistent copy of the file.
+    /// Writes a consistent copy to a file.
     func copy(to target: String) throws {
+        try Path.createFolder(Path.folder(of: target))
         try Database.removeFiles(at: target)
-        try backUp(to: target)
+        guard path == nil else { return try backUp(to: target) }
+        try alone { connection in
+            try connection["VACUUM INTO ?"].run([SQLValue(target)])
+            try connection["ATTACH ? AS copy"].run([SQLValue(target)])
+            try connection.execute("PRAGMA copy.journal_mode = WAL; DETACH copy")
+        }
     }
 }

@@ -17,13 +17,11 @@ final class Users {
 
     func act(on replica: Replica) throws {
         if world.random.chance(7) { return try settleAConflict(on: replica) }
-        let holdings = try replica.holdings()
-        try run(maker.anyCommand(for: replica.schema, on: holdings), on: replica, holding: holdings)
+        try run(on: replica) { maker.anyCommand(for: replica.schema, on: $0) }
     }
 
     func edit(_ ref: Ref, on replica: Replica) throws {
-        let holdings = try replica.holdings()
-        try run(.save([maker.record(for: ref, schema: replica.schema, on: holdings)]), on: replica, holding: holdings)
+        try run(on: replica) { .save([maker.record(for: ref, schema: replica.schema, on: $0)]) }
     }
 
     private func settleAConflict(on replica: Replica) throws {
@@ -39,15 +37,16 @@ final class Users {
             try require(
                 !replica.conflicts().contains { $0.number == conflict.number }, "a dismissed entry is still listed")
         } else if Conflict(conflict).kind != .constraint {
-            try run(.restore(Entry(conflict)), on: replica, holding: replica.holdings(), conflict: conflict)
+            try run(on: replica, conflict: conflict) { _ in .restore(Entry(conflict)) }
         }
         let after = try replica.lostWrites()
         world.ledger.noteSettled(before.filter { after[$0.key] == nil }.values)
     }
 
-    private func run(_ command: Command, on replica: Replica, holding before: Holdings, conflict: ConflictEntry? = nil)
-        throws
-    {
+    private func run(on replica: Replica, conflict: ConflictEntry? = nil, _ makeCommand: (Holdings) -> Command) throws {
+        let states = try replica.states()
+        let before = Holdings(states)
+        let command = makeCommand(before)
         // Without a model, a device has the same attributes, and nothing to check.
         let schema =
             replica.schema ?? Oracle.Schema(entities: world.schema.entities.map { Oracle.Schema.Entity(name: $0.name) })
@@ -56,7 +55,6 @@ final class Users {
         let script = Script(command, schema: schema, conflictNumber: conflict?.number)
         world.note(script.name, "\(replica.name) \(script.text) \(conflict.map { "\($0.key)" } ?? "")")
         if judge.isExact { world.count("foretold") }
-        let states = try replica.states()
         do {
             try script.run(in: replica.container)
         } catch let error as TidemarkError where [.validation, .notFound].contains(error.code) {

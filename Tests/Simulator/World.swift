@@ -15,6 +15,9 @@ final class World {
     let schema: Oracle.Schema
     /// Whether its users also write so many objects at once that they fill pages and take the bulk path.
     let isLarge: Bool
+    /// Whether its stores and its hub are files from the start. Otherwise each is in memory, which is much quicker, until
+    /// a disaster needs its file.
+    let startsInFiles: Bool
     var random: SeededRandom
     var hubStorage: SQLiteStorage?
     var ledger: Ledger = Ledger()
@@ -29,6 +32,7 @@ final class World {
         clock = TestEnvironment(seed: ~seed)
         schema = Oracle.Schema.random(&random)
         isLarge = random.chance(1)
+        startsInFiles = seed.isMultiple(of: 10)
         log = [schema.modelFile.description]
     }
 
@@ -44,11 +48,15 @@ final class World {
         let path = "\(folder)/\(replicas.count).db"
         try original?.store.database.copy(to: path)
         let pageBytes = random.pick(isLarge ? [1000, 6000, Wire.pageBytes] : [1, 300, Wire.pageBytes])
-        let replica = try Replica("R\(replicas.count)", path: path, world: clock, pageBytes: pageBytes)
+        let replica = try Replica(
+            "R\(replicas.count)", path: path, isInFile: startsInFiles || original != nil, world: clock,
+            pageBytes: pageBytes)
         replica.schema = original?.schema
         replicas.append(replica)
         return replica
     }
+
+    func startEmptyHub() throws { hubStorage = try SQLiteStorage(path: startsInFiles ? hubPath : nil) }
 
     func removeFiles() { try? FileManager.default.removeItem(atPath: folder) }
 }
