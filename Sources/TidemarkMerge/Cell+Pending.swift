@@ -7,8 +7,11 @@ extension Cell {
     package struct Pending: Equatable, Sendable {
         /// The stamp of the hub's cell that this one replaces, or the lowest if there was none.
         package var replacedStamp: Stamp
-        /// The fingerprint of that cell's value, which tells a value that was only stamped anew from a rival edit.
+        /// The fingerprint of the hub's value that the writer had in view, or 0 if there was none. It tells a value that was
+        /// only stamped anew from a rival edit.
         package var replacedValue: UInt64
+        /// Whether the write is an edit even if it has the replaced value, as when it goes back to that from another.
+        package var countsAsEdit: Bool = false
         /// Whether a hub has had this cell already. It is pending again because that hub was restored or replaced.
         package var isResend: Bool = false
         /// On a floor, what its eraser had seen of the cells that it dropped.
@@ -30,15 +33,10 @@ extension Cell {
             return pending
         }
 
-        /// Makes a write of the very value that it replaces count as an edit. The fingerprint is inverted for that, so that
-        /// `replaced(_:)` still knows the value.
-        mutating func countAsEdit(_ value: Bytes) {
-            if replacedValue == value.fingerprint { replacedValue = ~replacedValue }
-        }
-
-        /// Whether this is the value that the pending cell replaces.
-        func replaced(_ value: Bytes) -> Bool {
-            replacedValue == value.fingerprint || replacedValue == ~value.fingerprint
+        /// Whether this is the value that the writer replaced, and no floor has erased that since.
+        func replaced(_ value: Bytes, above floor: Stamp) -> Bool {
+            let replacedIsErased = floor > .lowest && replacedStamp <= floor
+            return replacedValue == value.fingerprint && !replacedIsErased
         }
 
         /// Whether `cell` is somebody's edit, as opposed to the replaced cell in another form.
@@ -47,9 +45,7 @@ extension Cell {
         /// the replaced value is erased, though, writing it again is.
         func isEdit(_ cell: Cell, above floor: Stamp) -> Bool {
             guard cell.stamp > replacedStamp else { return false }
-            let isAnotherValue = cell.value.fingerprint != replacedValue
-            let replacedIsErased = floor > .lowest && replacedStamp <= floor
-            return isAnotherValue || replacedIsErased
+            return countsAsEdit || !replaced(cell.value, above: floor)
         }
     }
 

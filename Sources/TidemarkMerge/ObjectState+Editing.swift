@@ -22,7 +22,8 @@ extension ObjectState {
             guard new.stamp != old.stamp else { return cell }
             cell.pending?.isResend = false
             // Going back to the replaced value is an edit too, since the hub may have had the one in between.
-            if new.value != old.value { cell.pending?.countAsEdit(new.value) }
+            let goesBack = new.value != old.value && new.value.fingerprint == cell.pending?.replacedValue
+            if goesBack { cell.pending?.countsAsEdit = true }
             return cell
         }
     }

@@ -46,10 +46,10 @@ package struct PullMerge {
         }
         guard mineWins else { return theirs }
         var winner = mine
-        winner.pending = Cell.Pending(replacing: theirs)
-        winner.pending?.isResend = pending.isResend
-        // An edit stays one although the hub has an equal value, since that may since have been overwritten.
-        if !pending.isResend, pending.isEdit(mine, above: floor) { winner.pending?.countAsEdit(mine.value) }
+        // The rival is met only once. What the writer had in view stays as it was, and so does whether it made an edit.
+        winner.pending?.replacedStamp = theirs.stamp
+        let hasReplacedValue = mine.value.fingerprint == pending.replacedValue
+        if hasReplacedValue { winner.pending?.countsAsEdit = pending.isEdit(mine, above: floor) }
         return winner
     }
 
@@ -59,9 +59,9 @@ package struct PullMerge {
         if let erased = local[CellName.floor]?.pending?.erased, erased.contains(theirs), incoming.floor == nil {
             return false
         }
-        let isStampedByRevival = theirs.stamp == incoming[CellName.created]?.stamp
-        let replacedIsErased = floor > .lowest && pending.replacedStamp <= floor
-        return !isStampedByRevival || !pending.replaced(theirs.value) || replacedIsErased
+        // A revival's values have the stamp of its create, and of several creates only the latest is left.
+        let mayBeStampedByRevival = theirs.stamp <= incoming[CellName.created]?.stamp ?? .lowest
+        return !mayBeStampedByRevival || !pending.replaced(theirs.value, above: floor)
     }
 
     // MARK: Cells at or below a floor

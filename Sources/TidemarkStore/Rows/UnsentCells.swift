@@ -18,7 +18,11 @@ package enum UnsentCells {
     static func pack(_ cells: [Cell]) -> Bytes? {
         guard !cells.allSatisfy({ $0.pending == Cell.Pending() }) else { return nil }
         var bytes = [UInt8](capacity: cells.count + 24)
-        var resends: [UInt8] = []
+        var mask: [UInt8] = []
+        func setBit(_ number: Int) {
+            if mask.isEmpty { mask = [UInt8](repeating: 0, count: (2 * cells.count + 7) / 8) }
+            mask.setBit(number)
+        }
         for (index, cell) in cells.enumerated() {
             guard let pending = cell.pending else {
                 bytes.append(Tag.acknowledged.rawValue)
@@ -31,12 +35,11 @@ package enum UnsentCells {
                 bytes.append(stamp: pending.replacedStamp)
                 bytes.append(fixed: pending.replacedValue)
             }
-            guard pending.isResend else { continue }
-            if resends.isEmpty { resends = [UInt8](repeating: 0, count: (cells.count + 7) / 8) }
-            resends.setBit(index)
+            if pending.isResend { setBit(index) }
+            if pending.countsAsEdit { setBit(cells.count + index) }
         }
         let erased = ObjectState(cells: cells)[CellName.floor]?.pending?.erased
-        if !resends.isEmpty || erased != nil { bytes.append(sized: Bytes(resends)) }
+        if !mask.isEmpty || erased != nil { bytes.append(sized: Bytes(mask)) }
         if let erased {
             bytes.append(erased.includesUnsentDelete ? 1 : 0)
             for fingerprint in erased.fingerprints.sorted() { bytes.append(fixed: fingerprint) }
@@ -53,9 +56,13 @@ package enum UnsentCells {
         var reader = ByteReader(bytes)
         for index in cells.indices { cells[index].pending = try readPending(from: &reader) }
         guard !reader.isAtEnd else { return }
-        let resends = try reader.sized()
-        for index in cells.indices.prefix(8 * resends.count) where resends.hasBit(index) {
-            cells[index].pending?.isResend = true
+        let mask = try reader.sized()
+        for bit in 0..<min(2 * cells.count, 8 * mask.count) where mask.hasBit(bit) {
+            if bit < cells.count {
+                cells[bit].pending?.isResend = true
+            } else {
+                cells[bit - cells.count].pending?.countsAsEdit = true
+            }
         }
         guard !reader.isAtEnd else { return }
         guard let floor = cells.lastIndex(where: { $0.name == CellName.floor }) else {
