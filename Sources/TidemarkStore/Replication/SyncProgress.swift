@@ -14,7 +14,7 @@ package struct SyncProgress: Equatable, Sendable {
     package var caughtUpAt: Int = 0
     /// After a hub's restore: what it holds up to this position was seen before, so it is no conflict.
     package var seenThrough: Int = 0
-    /// The highest checkpoint pulled or acknowledged, then ever sparser earlier ones, to find what a restored hub kept.
+    /// The highest head that a page or a push has named, then ever sparser earlier ones, to find what a restored hub kept.
     package var checkpoints: [Checkpoint] = []
     /// Positions past the cursor that this replica's own pushes took, and that it need not pull.
     package var ownRanges: [ClosedRange<Int>] = []
@@ -40,9 +40,13 @@ package struct SyncProgress: Equatable, Sendable {
     }
 
     /// Notes that a page reached a checkpoint.
-    package mutating func pulled(through checkpoint: Checkpoint, head: Int) {
+    ///
+    /// The head must be proved from now on too. A page skips the versions that later ones have superseded, and a hub that
+    /// is restored to before the head has those again, behind the cursor.
+    package mutating func pulled(through checkpoint: Checkpoint, head: Checkpoint) {
         cursor = max(cursor, checkpoint.position)
-        advance(proving: checkpoint, head: head)
+        remember(checkpoint)
+        advance(proving: head)
     }
 
     /// Notes that a push took the positions after `previousHead`, up to `head`.
@@ -50,7 +54,7 @@ package struct SyncProgress: Equatable, Sendable {
         if head.position > previousHead, ownRanges.count < Self.maxOwnRanges {
             ownRanges.append(previousHead + 1...head.position)
         }
-        advance(proving: head, head: head.position)
+        advance(proving: head)
     }
 
     /// Starts again with a hub that shares this replica's history only up to the position `known`.
@@ -64,9 +68,9 @@ package struct SyncProgress: Equatable, Sendable {
         head = 0
     }
 
-    /// Moves the cursor over this replica's own pushes that follow it, and remembers a checkpoint of the hub's.
-    private mutating func advance(proving checkpoint: Checkpoint, head: Int) {
-        self.head = head
+    /// Moves the cursor over this replica's own pushes that follow it, and remembers the hub's head.
+    private mutating func advance(proving checkpoint: Checkpoint) {
+        head = checkpoint.position
         while let own = ownRanges.first, own.lowerBound <= cursor + 1 {
             cursor = max(cursor, ownRanges.removeFirst().upperBound)
         }

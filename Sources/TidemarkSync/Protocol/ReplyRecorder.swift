@@ -79,7 +79,7 @@ final class ReplyRecorder {
                 try transaction.replicator.renameReplica(to: store.environment.random())
                 notice(Self.storeWasCopied, in: &record)
             }
-            record.progress.pulled(through: through, head: reply.head.position)
+            record.progress.pulled(through: through, head: reply.head)
             // A long pull that gets somewhere must not show the last round's failure until its end.
             if reply.head.position > through.position { record.problem = nil }
         }

@@ -248,7 +248,7 @@ package final class SyncStateMachine {
         pullBudget.succeeded(usingBytes: reply.objects.count, bodyBytes: 0)
 
         var progress = message.progress
-        progress.pulled(through: through, head: head)
+        progress.pulled(through: through, head: reply.head)
         var successor: Message?
         if progress.cursor < target {
             successor = try messages.pull(before: target, bytes: pullBudget.bytes, assuming: progress)
