@@ -123,8 +123,10 @@ extension ManagedObject {
         let old = try targetEvenIfDeleted(of: toOne)
         let inverse = toOne.inverse
         link(toOne, to: new)
-        guard old !== new, !inverse.isImplicit else { return }
-        if inverse.isMany {
+        guard !inverse.isImplicit else { return }
+        if old === new {
+            if inverse.isMany { new?.takeInDanglingMember(self, of: inverse) }
+        } else if inverse.isMany {
             old?.note(self, in: inverse, isMember: false, isMirror: true)
             new?.note(self, in: inverse, isMember: true, isMirror: true)
         } else {
@@ -194,6 +196,12 @@ extension ManagedObject {
 
     private func note(_ member: ManagedObject, in toMany: Property, isMember: Bool, isMirror: Bool) {
         editMembers(of: toMany) { $0.note(member, isMember: isMember, isMirror: isMirror) }
+    }
+
+    /// Lists a member whose link named this object's id before it was created, as one does that `noAction` has left.
+    private func takeInDanglingMember(_ member: ManagedObject, of toMany: Property) {
+        let isListed = edits?.lists[toMany.slot]?.changes[ObjectIdentifier(member)] != nil
+        if isInserted, !isListed { note(member, in: toMany, isMember: true, isMirror: true) }
     }
 
     /// Brings two objects into one context if only one has any. Returns false if they have different ones.
