@@ -10,8 +10,8 @@ struct History {
     private let network: Network
     private let disasters: Disasters
 
-    init(seed: Int) {
-        world = World(seed: seed)
+    init(seed: Int, logsCells: Bool) {
+        world = World(seed: seed, logsCells: logsCells)
         users = Users(in: world)
         network = Network(in: world)
         disasters = Disasters(world: world, network: network)

@@ -102,6 +102,8 @@ final class Network {
         try replica.store.read { snapshot in
             for object in incoming {
                 guard let local = try snapshot.load(object.key) else { continue }
+                world.noteCells("\(replica.name) has \(Ref(object.key)): \(local.state.text)")
+                try world.noteCells("\(replica.name) gets \(Ref(object.key)): \(try object.state.text)")
                 world.ledger.noteMeeting(
                     of: Ref(object.key), local: Cells(local.state), incoming: Cells(try object.state))
             }

@@ -35,6 +35,18 @@ extension Cells {
     }
 }
 
+extension ObjectState {
+    /// For the log. A pending cell has a star, and then the time of the cell that it replaces.
+    var text: String {
+        cells.map { cell in
+            let text = "\(Slot(cell.name))=\(StampedValue(cell))"
+            guard let pending = cell.pending else { return text }
+            return "\(text)*\(pending.replacedStamp.time)\(pending.isResend ? "(resend)" : "")"
+        }
+        .joined(separator: " ")
+    }
+}
+
 extension Holdings {
     init(_ states: [ObjectKey: ObjectState]) {
         self.init(uniqueKeysWithValues: states.map { (Ref($0.key), Cells($0.value)) })

@@ -62,7 +62,11 @@ final class Users {
             try require(replica.states() == states, "a refused command changed something")
             return try judge.judge(refusals: refusals(in: error, to: command, on: replica))
         }
-        let after = try replica.holdings()
+        let statesAfter = try replica.states()
+        let after = Holdings(statesAfter)
+        for (key, state) in statesAfter where state != states[key] {
+            world.noteCells("\(replica.name) makes \(Ref(key)): \(state.text)")
+        }
         do {
             try judge.judge(outcome: after)
         } catch let violation as Violation {

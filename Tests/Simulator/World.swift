@@ -18,6 +18,8 @@ final class World {
     /// Whether its stores and its hub are files from the start. Otherwise each is in memory, which is much quicker, until
     /// a disaster needs its file.
     let startsInFiles: Bool
+    /// Whether the log also has the cells that meet in each merge.
+    let logsCells: Bool
     var random: SeededRandom
     var hubStorage: SQLiteStorage?
     var ledger: Ledger = Ledger()
@@ -27,7 +29,8 @@ final class World {
 
     var hubPath: String { folder + "/hub.db" }
 
-    init(seed: Int) {
+    init(seed: Int, logsCells: Bool) {
+        self.logsCells = logsCells
         random = SeededRandom(seed)
         clock = TestEnvironment(seed: ~seed)
         schema = Oracle.Schema.random(&random)
@@ -39,6 +42,10 @@ final class World {
     func note(_ event: String, _ detail: String = "") {
         count(event)
         log.append("\(event) \(detail)")
+    }
+
+    func noteCells(_ line: @autoclosure () throws -> String) rethrows {
+        if logsCells { log.append("    \(try line())") }
     }
 
     func count(_ event: String) { eventCounts[event, default: 0] += 1 }

@@ -24,7 +24,7 @@ func run(seeds: Range<Int>) -> Tally {
     DispatchQueue.concurrentPerform(iterations: seeds.count) { offset in
         guard tally.with({ $0.failures.count }) < Tally.maxFailures else { return }
         let seed = seeds.lowerBound + offset
-        let history = History(seed: seed)
+        let history = History(seed: seed, logsCells: seeds.count == 1)
         defer { history.world.removeFiles() }
         do {
             try history.run()
