@@ -152,9 +152,10 @@ package struct PullMerge {
                 lost.append(LostWrite(kind: .deleted, kept: pendingDelete, discarded: cell))
             }
         }
+        guard let created = createUnseenByDeleter() else { return }
         // Restoring any of its values brings an object back, so only a create without one needs an entry of its own.
-        guard !lost.contains(where: { $0.kind == .deleted }), let created = createUnseenByDeleter() else { return }
-        lost.append(LostWrite(kind: .deleted, kept: delete, discarded: created))
+        let hasListedValue = lost.contains { $0.kind == .deleted && $0.discarded.stamp >= created.stamp }
+        if !hasListedValue { lost.append(LostWrite(kind: .deleted, kept: delete, discarded: created)) }
     }
 
     /// The delete or erasure that was made here, and that the hub has not acknowledged.
@@ -164,9 +165,10 @@ package struct PullMerge {
 
     /// Whether this device had not seen one of the hub's values. A delete rule's null under a known stamp is nothing new.
     private func isNewHere(_ cell: Cell) -> Bool {
-        // A seed may have come into the tombstone unlisted, so an equal one proves nothing.
-        guard let old = local[cell.name], old.stamp > .lowest else { return true }
-        return old.stamp != cell.stamp && old.value != cell.value
+        // An equal seed may have come into the tombstone unlisted, and an equal value below the floor leaves the list.
+        guard let old = local[cell.name], old.stamp > floor else { return true }
+        guard old.stamp != cell.stamp, old.value != cell.value else { return false }
+        return old.pending.map { isUnseenEdit(cell, by: $0) } ?? true
     }
 
     private func isOwnEditUnseenByDeleter(_ cell: Cell) -> Bool {

@@ -105,13 +105,16 @@ package final class ConflictLog {
         guard !entry.discarded.isMark || entry.discarded.name == CellName.created else { return false }
         let isCreatedAgain = object.state.existence != .erased
         let floorIsOwn = object.state[CellName.floor]?.pending != nil
-        if let cell = object.stateBefore[entry.discarded.name], cell.isSameWrite(as: entry.discarded) {
+        let cell = object.stateBefore[entry.discarded.name]
+        if let cell, cell.isSameWrite(as: entry.discarded) {
             // An edit that has reached the hub meets the floor on the eraser's device, which knows whether it had seen it.
             let mayBeUnknownToHub = cell.isUnsent || cell.pending != nil && isCreatedAgain
             return mayBeUnknownToHub && !floorIsOwn
         }
         // Only the list has the value. If an earlier floor dropped it unseen, no other device can have seen it since.
-        if entry.metDelete { return isCreatedAgain || !floorIsOwn }
+        let isBelowEarlierFloor = entry.discarded.stamp <= object.stateBefore.floor ?? .lowest
+        let wasOverwritten = !isBelowEarlierFloor && cell?.stamp ?? .lowest >= entry.discarded.stamp
+        if entry.metDelete, !wasOverwritten { return isCreatedAgain || !floorIsOwn }
         // A value that lost on its own device never left it. It goes only with an erasure that is meant as one.
         return isCreatedAgain && entry.discarded.stamp.replica == snapshot.replica
     }
