@@ -34,6 +34,7 @@ struct LinkCleaner {
             if targetHasArrived { try nullify(Link(relationship, to: id), in: object.key) }
         }
         let claim = Link(relationship.inverse, to: object.key.id)
+        guard try snapshot.isTarget(object.key, of: claim.relationship) else { return }
         for source in try snapshot.sources(of: claim.relationship, to: claim.target, .any) where source != partner {
             try nullify(claim, in: source)
         }
