@@ -37,7 +37,9 @@ package struct CommandJudge {
         for record in records {
             for side in schema.sides(of: record.object.entity) {
                 guard let ids = record.links[side.name] else { continue }
-                if !side.isMany, ids.isEmpty { places.insert(Ledger.Place(record.object, .property(side.name))) }
+                if !side.isMany, ids.isEmpty, !onlyRepeatsNull(of: side, in: record) {
+                    places.insert(Ledger.Place(record.object, .property(side.name)))
+                }
                 guard side.isMany, before.objects[record.object] != nil else { continue }
                 let inverse = schema.inverse(of: side)
                 for member in reference.related(record.object, side) where !ids.contains(member.id) {
@@ -49,6 +51,12 @@ package struct CommandJudge {
             }
         }
         return places
+    }
+
+    /// An import's records are lines of an export, and such a line asks for nothing that its object shows already.
+    private func onlyRepeatsNull(of side: Schema.Side, in record: Command.Record) -> Bool {
+        guard case .load = command else { return false }
+        return before.objects[record.object]?.links[side.name] == []
     }
 
     // MARK: A refusal

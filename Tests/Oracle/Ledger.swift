@@ -143,9 +143,11 @@ package struct Ledger {
         overwriters[entry.discarded, default: []].formUnion(winners)
         let isRepeat = !listedByDevice[device, default: []].insert(entry).inserted
         let copy = entry.discarded
-        // Once an object has been erased, a value that a revival stamps anew is written anew.
+        // A value that a revival stamps anew is known again only by a device that had it in view, and not after an erasure.
         let wasErased = actsByObject[copy.object, default: []].contains { acts[$0].erases }
-        let original = originals[copy].flatMap { wasErased && $0.value.stamp != copy.value.stamp ? nil : $0 }
+        let wasInView = winners.allSatisfy { acts[$0].before[copy.slot]?.json == copy.value.json }
+        let isKnownAgain = wasInView && !wasErased
+        let original = originals[copy].flatMap { isKnownAgain || $0.value.stamp == copy.value.stamp ? $0 : nil }
         let losers = makers[original ?? copy, default: []]
         try require(!losers.isEmpty, "nobody wrote what is listed: \(entry)")
         try require(!losers.allSatisfy { acts[$0].isSeed } || originals[copy] != nil, "a seed is listed: \(entry)")
