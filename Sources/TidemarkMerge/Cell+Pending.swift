@@ -26,6 +26,21 @@ extension Cell {
             self.init(replacedStamp: cell.stamp, replacedValue: cell.value.fingerprint)
         }
 
+        /// The state of a cell that is written here in place of `old`, which may be pending itself.
+        init(writing new: Cell, over old: Cell, above floor: Stamp) {
+            self = old.pending ?? Pending(replacing: old)
+            if new.stamp == old.stamp {
+                // A rule's null in place of a value that was only stamped anew is no edit either.
+                let wasOnlyStampedAnew = old.stamp > replacedStamp && !isEdit(old, above: floor)
+                if wasOnlyStampedAnew { replacedValue = new.value.fingerprint }
+                return
+            }
+            isResend = false
+            // Going back to the replaced value is an edit, since the hub may have had the one in between.
+            let goesBack = new.value != old.value && new.value.fingerprint == replacedValue
+            if goesBack { countsAsEdit = true }
+        }
+
         /// The state of a cell that is sent again to a hub which may lack it.
         package static var resend: Pending {
             var pending = Pending()

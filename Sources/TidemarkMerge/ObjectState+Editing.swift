@@ -16,14 +16,10 @@ extension ObjectState {
     /// Writes fields that are sorted by name.
     package mutating func write(_ fields: [Field], at stamp: Stamp) {
         let written = fields.map { Cell(name: $0.name, value: $0.value, stamp: stamp, pending: Cell.Pending()) }
+        let floor = floor ?? .lowest
         self = merged(with: ObjectState(cells: written)) { old, new in
             var cell = new
-            cell.pending = old.pending ?? Cell.Pending(replacing: old)
-            guard new.stamp != old.stamp else { return cell }
-            cell.pending?.isResend = false
-            // Going back to the replaced value is an edit too, since the hub may have had the one in between.
-            let goesBack = new.value != old.value && new.value.fingerprint == cell.pending?.replacedValue
-            if goesBack { cell.pending?.countsAsEdit = true }
+            cell.pending = Cell.Pending(writing: new, over: old, above: floor)
             return cell
         }
     }
@@ -39,11 +35,10 @@ extension ObjectState {
         let dropped = cells.filter { $0.name != CellName.floor }
         guard !dropped.isEmpty else { return }
         var pending = self[CellName.floor].map { $0.pending ?? Cell.Pending(replacing: $0) } ?? Cell.Pending()
-        if pending.isResend { pending.replacedStamp = floor ?? .lowest }
         pending.isResend = false
         let hasUnsentDelete = dropped.contains { $0.name == CellName.deleted && $0.isUnsent }
         pending.erased = (pending.erased ?? ErasedCells()).adding(
-            hasSynced ? dropped : [], unsentDelete: hasUnsentDelete)
+            hasSynced ? dropped : [], under: greatestStamp, unsentDelete: hasUnsentDelete)
         cells = [Cell(name: CellName.floor, value: "", stamp: greatestStamp, pending: pending)]
     }
 
@@ -71,13 +66,24 @@ extension ObjectState {
     package mutating func acknowledge(_ sent: ObjectState) {
         for index in cells.indices {
             guard let pending = cells[index].pending, let sent = sent[cells[index].name] else { continue }
-            cells[index].pending = sent.isSameWrite(as: cells[index]) ? nil : Cell.Pending(replacing: sent)
-            cells[index].pending?.erased = pending.erased
+            let isTaken = sent.isSameWrite(as: cells[index])
+            cells[index].pending = isTaken ? nil : self.pending(of: cells[index], after: pending, replacing: sent)
         }
         // The object may have been erased while these cells were on their way. The hub has them now, and they were seen here.
         guard let floor = self[CellName.floor], let erased = floor.pending?.erased else { return }
         let dropped = sent.cells.filter { $0.stamp <= floor.stamp && $0.name != CellName.floor }
-        cells[insertionIndex(of: CellName.floor)].pending?.erased = erased.adding(dropped)
+        cells[insertionIndex(of: CellName.floor)].pending?.erased = erased.adding(dropped, under: floor.stamp)
+    }
+
+    /// What is pending of a cell that was written again while `sent` was on its way.
+    private func pending(of cell: Cell, after earlier: Cell.Pending, replacing sent: Cell) -> Cell.Pending {
+        var pending = Cell.Pending(replacing: sent)
+        // The reply to a forced push may have brought a later cell, which has been met.
+        pending.replacedStamp = max(sent.stamp, earlier.replacedStamp)
+        let isStampedByRevival = cell.stamp == self[CellName.created]?.stamp
+        pending.countsAsEdit = cell.value == sent.value && !cell.isMark && !isStampedByRevival
+        pending.erased = earlier.erased
+        return pending
     }
 
     /// Makes every cell pending, for a hub that may lack any of them.
@@ -90,10 +96,10 @@ extension ObjectState {
                 cells[index].pending?.erased = cell.pending?.erased
                 continue
             }
-            // An unsent floor keeps all that it knows. An unsent edit replaces nothing that the new hub is known to have.
-            guard cell.name != CellName.floor else { continue }
+            // What is unsent replaces nothing that the new hub is known to have. A floor still knows what it dropped.
             let isOwnWrite = cell.isMark || pending.isEdit(cell, above: floor)
             cells[index].pending = isOwnWrite ? Cell.Pending() : .resend
+            cells[index].pending?.erased = pending.erased
         }
     }
 }

@@ -56,12 +56,13 @@ package struct PullMerge {
     /// Whether the hub's cell is an edit that this device had not seen. A revival only stamps old values anew, and this device
     /// may have replaced or erased one of those knowingly.
     private func isUnseenEdit(_ theirs: Cell, by pending: Cell.Pending) -> Bool {
-        if let erased = local[CellName.floor]?.pending?.erased, erased.contains(theirs), incoming.floor == nil {
-            return false
-        }
-        // A revival's values have the stamp of its create, and of several creates only the latest is left.
-        let mayBeStampedByRevival = theirs.stamp <= incoming[CellName.created]?.stamp ?? .lowest
-        return !mayBeStampedByRevival || !pending.replaced(theirs.value, above: floor)
+        if incoming.floor == nil, wasSeenWhenErasing(theirs) { return false }
+        return !mayBeStampedByRevival(theirs) || !pending.replaced(theirs.value, above: floor)
+    }
+
+    /// A revival's values have the stamp of its create, and of several creates only the latest is left.
+    private func mayBeStampedByRevival(_ theirs: Cell) -> Bool {
+        theirs.stamp <= incoming[CellName.created]?.stamp ?? .lowest
     }
 
     // MARK: Cells at or below a floor
@@ -74,7 +75,7 @@ package struct PullMerge {
         if let pending = floorCell.pending {
             // The hub will send them again until it has the floor, and they are listed once.
             let index = merged.insertionIndex(of: CellName.floor)
-            merged.cells[index].pending?.erased = (pending.erased ?? ErasedCells()).adding(unseen)
+            merged.cells[index].pending?.erased = (pending.erased ?? ErasedCells()).adding(unseen, under: floor)
         }
         for cell in unseen where !cell.isMark && !stillShows(cell) {
             lost.append(LostWrite(kind: .deleted, kept: floorCell, discarded: cell))
@@ -87,9 +88,14 @@ package struct PullMerge {
         let acknowledgedFloor = pending.isResend || pending.erased == nil ? floor : pending.replacedStamp
         return incoming.cells.filter { cell in
             guard cell.name != CellName.floor, cell.stamp > .lowest, cell.stamp <= floor else { return false }
-            if let erased = pending.erased, erased.contains(cell) { return false }
+            if wasSeenWhenErasing(cell) { return false }
             return cell.stamp > acknowledgedFloor || listsWhatIsInDoubt
         }
+    }
+
+    private func wasSeenWhenErasing(_ cell: Cell) -> Bool {
+        guard let floorCell = local[CellName.floor], let erased = floorCell.pending?.erased else { return false }
+        return erased.contains(cell, under: floorCell.stamp)
     }
 
     /// This device's pending edits that the hub's floor drops.
@@ -125,19 +131,21 @@ package struct PullMerge {
         if let delete = local[CellName.deleted] {
             return delete.pending != nil && delete.stamp > floor ? delete : nil
         }
-        guard let floorCell = merged[CellName.floor], let erased = floorCell.pending?.erased else { return nil }
-        return erased.includesUnsentDelete ? floorCell : nil
+        guard let floorCell = local[CellName.floor], let erased = floorCell.pending?.erased else { return nil }
+        return erased.includesUnsentDelete && floorCell.stamp == floor ? floorCell : nil
     }
 
     private func deleteUnseenByOwnCreate() -> Cell? {
-        guard local[CellName.created]?.pending != nil, incoming.existence != .live else { return nil }
-        if let delete = incoming[CellName.deleted] {
-            let knownDelete = local[CellName.deleted]?.stamp ?? .lowest
-            return delete.stamp > max(knownDelete, floor) ? delete : nil
-        }
-        // An erasure has left only the floor of its delete.
-        let knewOfADelete = local[CellName.deleted] != nil || local.floor != nil
-        return knewOfADelete ? nil : incoming[CellName.floor]
+        guard let created = local[CellName.created], created.pending != nil else { return nil }
+        // If the hub has this very create, the reply to its push was lost, and that push may have been forced.
+        let hubHasCreate = incoming[CellName.created]?.stamp == created.stamp
+        guard incoming.existence != .live || hubHasCreate else { return nil }
+        let knownDelete = max(local[CellName.deleted]?.stamp ?? .lowest, local.floor ?? .lowest)
+        if let delete = incoming[CellName.deleted], delete.stamp > max(knownDelete, floor) { return delete }
+        guard let floorCell = incoming[CellName.floor], floorCell.stamp > knownDelete else { return nil }
+        // An erasure has left only the floor of its delete. A revival of that very tombstone is stamped just above it.
+        let revivesThatTombstone = knownDelete > .lowest && created.stamp.time - 1 == floorCell.stamp.time
+        return revivesThatTombstone ? nil : floorCell
     }
 
     /// Lists the edits that are now part of a tombstone, and that met its delete here.
@@ -165,17 +173,25 @@ package struct PullMerge {
 
     /// Whether this device had not seen one of the hub's values. A delete rule's null under a known stamp is nothing new.
     private func isNewHere(_ cell: Cell) -> Bool {
-        // An equal seed may have come into the tombstone unlisted, and an equal value below the floor leaves the list.
-        guard let old = local[cell.name], old.stamp > floor else { return true }
-        guard old.stamp != cell.stamp, old.value != cell.value else { return false }
-        return old.pending.map { isUnseenEdit(cell, by: $0) } ?? true
+        guard let old = local[cell.name] else { return true }
+        if old.stamp == cell.stamp, cell.value.isNull { return false }
+        guard old.value == cell.value else { return old.pending.map { isUnseenEdit(cell, by: $0) } ?? true }
+        // An equal value below the floor leaves the list, and an equal seed may have come into the tombstone unlisted.
+        if floor > .lowest { return old.stamp <= floor }
+        let mayBeRevivedSeed = incoming[CellName.deleted] != nil && mayBeStampedByRevival(cell)
+        return old.stamp == .lowest && !mayBeRevivedSeed
     }
 
     private func isOwnEditUnseenByDeleter(_ cell: Cell) -> Bool {
         guard local.existence == .live || local.existence == .unknown, let pending = cell.pending else { return false }
-        // If the hub has the edit too, then whoever deleted has met it.
-        if let theirs = incoming[cell.name], theirs.isSameWrite(as: cell) { return false }
-        return pending.isEdit(cell, above: floor)
+        return pending.isEdit(cell, above: floor) && !hasMetDeleteElsewhere(cell)
+    }
+
+    /// If the hub has a cell that is only sent again, whoever deleted has met it. An unsent one that the hub has came in a
+    /// push whose reply was lost, and that may have been forced into the tombstone.
+    private func hasMetDeleteElsewhere(_ cell: Cell) -> Bool {
+        guard !cell.isUnsent, let theirs = incoming[cell.name] else { return false }
+        return theirs.isSameWrite(as: cell)
     }
 
     private func createUnseenByDeleter() -> Cell? {
@@ -184,11 +200,12 @@ package struct PullMerge {
                 return nil
             }
             guard created.isUnsent || listsWhatIsInDoubt else { return nil }
-            return incoming[CellName.created]?.stamp == created.stamp ? nil : created
+            return hasMetDeleteElsewhere(created) ? nil : created
         }
-        guard incoming.existence == .live, let created = incoming[CellName.created], created.stamp > .lowest else {
-            return nil
-        }
+        // If the hub has this very delete, the reply to its push was lost, and that push may have been forced.
+        let hubHasDelete = pendingDelete.map { $0.isUnsent && incoming[$0.name]?.stamp == $0.stamp } ?? false
+        guard incoming.existence == .live || hubHasDelete else { return nil }
+        guard let created = incoming[CellName.created], created.stamp > .lowest else { return nil }
         if created.stamp <= floor {
             guard let pending = local[CellName.floor]?.pending else { return nil }
             return incomingCellsUnseen(by: pending).first { $0.name == CellName.created }

@@ -102,7 +102,8 @@ package final class ConflictLog {
 
     /// Whether an entry is the only trace of a write that the eraser had not seen.
     private func outlivesFloor(_ entry: Entry, of object: StoredObject) -> Bool {
-        guard !entry.discarded.isMark || entry.discarded.name == CellName.created else { return false }
+        let isLostDelete = entry.discarded.isMark && entry.discarded.name != CellName.created
+        if isLostDelete { return entry.keptStamp > object.state.floor ?? .lowest }
         let isCreatedAgain = object.state.existence != .erased
         let floorIsOwn = object.state[CellName.floor]?.pending != nil
         let cell = object.stateBefore[entry.discarded.name]
