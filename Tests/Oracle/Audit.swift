@@ -4,9 +4,9 @@
 /// Anything else is a loss, apart from the four cases of `Excuse`. Each of those is a limit that `docs/merging.md` states.
 package struct Audit {
     package enum Excuse: String, Sendable {
-        /// A restore threw away its last copy, or the entry that listed it.
+        /// A restore threw away its last copy, the entry that listed it, or the store whose forced push had yet to.
         case thrownAway = "thrown away by a restore"
-        /// It was listed, and a later erasure of its object cleared the list.
+        /// It was listed, or the hub kept it for a forced push to list, and a later erasure of its object cleared that.
         case entryErased = "entry erased"
         /// It met an erasure after the hub was restored, when nothing said any more what the eraser had seen.
         case erasedAfterRestore = "erased after a restore"
@@ -174,7 +174,8 @@ package struct Audit {
             return floor.stamp >= copy.value.stamp
         }
         let wasListed = stands(for: copy, by: number, among: ledger.everListed.lazy.map(\.discarded))
-        if wasListed, !erasures.isEmpty { return .entryErased }
+        let wasAboutToBeListed = ledger.unheard.values.contains { $0.contains(copy) }
+        if wasListed || wasAboutToBeListed, !erasures.isEmpty { return .entryErased }
         let earliest = erasures.filter { $0.after.existence == .erased }.map(\.hubRestores).min()
         if let earliest, min(earliest, ledger.acts[number].hubRestores) < ledger.hubRestores {
             return .erasedAfterRestore

@@ -77,6 +77,8 @@ extension Cells {
         return .deleted
     }
 
+    package func copies(of ref: Ref) -> [Copy] { map { Copy(object: ref, slot: $0.key, value: $0.value) } }
+
     package var text: String { sorted { $0.key < $1.key }.map { "\($0.key)=\($0.value)" }.joined(separator: " ") }
 }
 

@@ -72,7 +72,6 @@ package struct CommandJudge {
     private func hasCause(_ refusal: Refusal) -> Bool {
         let side = refusal.property.flatMap(schema.side)
         let family = schema.family(of: schema.root(of: refusal.object.entity))
-        let edges = reference.edges[refusal.object, default: []]
         switch refusal.kind {
         case .notFound:
             return holdings[refusal.object] == nil
@@ -85,6 +84,7 @@ package struct CommandJudge {
             return Set(stored + records.map(\.object)).count > side?.maxCount ?? .max
         case .deny:
             let setsLinks = records.contains { !$0.links.isEmpty }
+            let edges = Reference(holdingsWithNewObjects, schema: schema).edges[refusal.object, default: []]
             return setsLinks
                 || edges.contains { $0.side.onDelete == .cascade || schema.needsTarget(schema.inverse(of: $0.side)) }
         case .missingTarget:
@@ -108,6 +108,15 @@ package struct CommandJudge {
             values.removeAll { $0 == "null" }
             return Set(values).count < values.count
         }
+    }
+
+    /// A link to an object that has not arrived takes effect as soon as the command creates that.
+    private var holdingsWithNewObjects: Holdings {
+        var all = holdings
+        for record in records where holdings[record.object, default: [:]].existence == .neverCreated {
+            all[record.object, default: [:]][.created] = StampedValue(json: "", time: 0, replica: 0)
+        }
+        return all
     }
 
     // MARK: A commit

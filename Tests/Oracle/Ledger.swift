@@ -57,6 +57,8 @@ package struct Ledger {
     private(set) var thrownAway: Set<Copy> = []
     private(set) var hubRestores: Int = 0
     private(set) var hasBeenRestoredOrCopied: Bool = false
+    /// By device, the cells that met in its forced pushes, until it hears of that.
+    private(set) var unheard: [String: Set<Copy>] = [:]
     private var listedByDevice: [String: Set<Entry>] = [:]
     /// The objects of pushes whose fate their sender did not learn.
     private var inDoubt: Set<Ref> = []
@@ -121,8 +123,15 @@ package struct Ledger {
 
     // MARK: Syncing
 
+    /// Notes that the hub has merged a device's forced push over cells which the device has yet to hear of.
+    package mutating func noteForcedPush(of pushed: Cells, to ref: Ref, by device: String, over cells: Cells) {
+        unheard[device, default: []].formUnion(cells.copies(of: ref))
+        if cells.existence.isGone { unheard[device, default: []].formUnion(pushed.copies(of: ref)) }
+    }
+
     /// Notes that a device which held `local` has pulled `incoming`.
-    package mutating func noteMeeting(of ref: Ref, local: Cells, incoming: Cells) {
+    package mutating func noteMeeting(of ref: Ref, on device: String, local: Cells, incoming: Cells) {
+        unheard[device]?.subtract(incoming.copies(of: ref) + local.copies(of: ref))
         guard local.existence == .live, incoming.existence == .live, let mine = local[.created],
             let theirs = incoming[.created], mine != theirs
         else { return }
@@ -137,15 +146,17 @@ package struct Ledger {
         everListed.insert(entry)
         let slots: [Slot] =
             entry.metDelete ? [.deleted, .floor] : [entry.discarded.slot.isMark ? .created : entry.discarded.slot]
-        let winners = slots.flatMap {
-            makers[Copy(object: entry.discarded.object, slot: $0, value: entry.kept), default: []]
-        }
+        let winners = slots.flatMap { writers(of: Copy(object: entry.discarded.object, slot: $0, value: entry.kept)) }
         overwriters[entry.discarded, default: []].formUnion(winners)
         let isRepeat = !listedByDevice[device, default: []].insert(entry).inserted
         let copy = entry.discarded
         // A value that a revival stamps anew is known again only by a device that had it in view, and not after an erasure.
         let wasErased = actsByObject[copy.object, default: []].contains { acts[$0].erases }
-        let wasInView = winners.allSatisfy { acts[$0].before[copy.slot]?.json == copy.value.json }
+        let wasInView = winners.allSatisfy { winner in
+            guard let value = acts[winner].before[copy.slot], value.json == copy.value.json else { return false }
+            let seen = Copy(object: copy.object, slot: copy.slot, value: value)
+            return originals[seen] ?? seen == originals[copy]
+        }
         let isKnownAgain = wasInView && !wasErased
         let original = originals[copy].flatMap { isKnownAgain || $0.value.stamp == copy.value.stamp ? $0 : nil }
         let losers = makers[original ?? copy, default: []]
@@ -161,6 +172,16 @@ package struct Ledger {
         try require(wereAtOnce, "this is listed, although its overwriter had seen it: \(entry)")
     }
 
+    /// The acts that made the value which an entry says was kept. The entry has only its stamp once a floor has erased it.
+    private func writers(of kept: Copy) -> Set<Int> {
+        if let makers = makers[kept] { return makers }
+        guard kept.value.isNull else { return [] }
+        let stamped = makers.filter { copy, _ in
+            copy.object == kept.object && copy.slot == kept.slot && copy.value.stamp == kept.value.stamp
+        }
+        return Set(stamped.values.joined())
+    }
+
     func devicesThatListed(_ entry: Entry) -> Int { listedByDevice.values.count { $0.contains(entry) } }
 
     func mayHaveNeedlessEntries(_ ref: Ref) -> Bool { hasBeenRestoredOrCopied || inDoubt.contains(ref) }
@@ -171,13 +192,19 @@ package struct Ledger {
 
     package mutating func noteCopiedStore() { hasBeenRestoredOrCopied = true }
 
-    /// Notes what all stores, conflict lists and the hub held before and after one of them was put back.
+    /// Notes what all stores, conflict lists and the hub held before and after one of them was put back. `device` is nil
+    /// for the hub.
     package mutating func noteRestore(
-        ofHub isHub: Bool, copies: (before: Set<Copy>, after: Set<Copy>),
+        of device: String?, copies: (before: Set<Copy>, after: Set<Copy>),
         entries: (before: Set<Entry>, after: Set<Entry>)
     ) {
         hasBeenRestoredOrCopied = true
-        if isHub { hubRestores += 1 }
+        if let device {
+            // The reply to its forced push would have become entries of this store.
+            thrownAway.formUnion(unheard.removeValue(forKey: device) ?? [])
+        } else {
+            hubRestores += 1
+        }
         thrownAway.formUnion(copies.before.subtracting(copies.after))
         thrownAway.formUnion(entries.before.subtracting(entries.after).map(\.discarded))
     }

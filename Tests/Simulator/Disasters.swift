@@ -33,7 +33,7 @@ struct Disasters {
             try world.addReplica(copying: replica)
         case 4...5 where Path.exists(backup):
             world.note("store restored", replica.name)
-            try restoring(hub: false) { try replica.restart { try Self.putBack(backup, at: replica.path) } }
+            try restoring(replica) { try replica.restart { try Self.putBack(backup, at: replica.path) } }
             replica.schema = replica.schemaOfBackup
         case 4...5:
             world.note("store backed up", replica.name)
@@ -42,7 +42,7 @@ struct Disasters {
         case 6...7 where Path.exists(hubBackup), 8:
             let isEmptied = !Path.exists(hubBackup) || world.random.chance(20)
             world.note(isEmptied ? "hub emptied" : "hub restored")
-            try restoring(hub: true) {
+            try restoring(nil) {
                 world.hubStorage?.database.close()
                 if isEmptied {
                     try Database.removeFiles(at: world.hubPath)
@@ -70,13 +70,13 @@ struct Disasters {
         try FileManager.default.copyItem(atPath: backup, toPath: path)
     }
 
-    /// Tells the ledger of what the restore throws away the last copy.
-    private func restoring(hub isHub: Bool, _ restore: () throws -> Void) throws {
+    /// Tells the ledger of what the restore throws away the last copy. `replica` is nil for the hub.
+    private func restoring(_ replica: Replica?, _ restore: () throws -> Void) throws {
         let copiesBefore = try allCopies()
         let entriesBefore = try allEntries()
         try restore()
         world.ledger.noteRestore(
-            ofHub: isHub, copies: (copiesBefore, try allCopies()), entries: (entriesBefore, try allEntries()))
+            of: replica?.name, copies: (copiesBefore, try allCopies()), entries: (entriesBefore, try allEntries()))
     }
 
     private func allEntries() throws -> Set<Entry> { Set(try world.replicas.flatMap { try $0.lostWrites().values }) }
@@ -84,7 +84,7 @@ struct Disasters {
     private func allCopies() throws -> Set<Copy> {
         var copies: Set<Copy> = []
         func add(_ ref: Ref, _ cells: Cells) {
-            copies.formUnion(cells.map { Copy(object: ref, slot: $0.key, value: $0.value) })
+            copies.formUnion(cells.copies(of: ref))
         }
         for replica in world.replicas { try replica.holdings().forEach(add) }
         try world.hubStorage?.read(space: "default") { space in

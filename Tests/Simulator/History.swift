@@ -99,7 +99,7 @@ struct History {
                 try snapshot.objectsWithWrongColumns { throw Violation("\(replica.name) has derived \($0) wrongly") }
             }
             let comparison = HubComparison(store: replica.store, stateMachine: replica.stateMachine) {
-                try network.answer($0).reply()
+                try network.answer($0, from: replica).reply()
             }
             try comparison.run { differences in
                 let texts = differences.map { "\($0.key) \($0.explanation)" }

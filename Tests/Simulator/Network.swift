@@ -24,17 +24,18 @@ final class Network {
 
     private let world: World
     /// Requests that may be delivered much later.
-    private var stuck: [Message] = []
+    private var stuck: [(message: Message, sender: Replica)] = []
 
     init(in world: World) { self.world = world }
 
     /// The hub's answer, with nothing in between.
-    func answer(_ message: Message) throws -> HubResponse {
+    func answer(_ message: Message, from replica: Replica) throws -> HubResponse {
         guard let storage = world.hubStorage else { return HubResponse(status: 503, body: "") }
         let hub = Hub(storage: storage, environment: world.clock.environment(offset: world.hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
-        if request.isForced { world.note("forced push") }
-        return HubResponse(status: 200, body: try hub.answer(request, space: "default").encoded())
+        let reply = try hub.answer(request, space: "default")
+        if request.isForced { try noteForcedPush(request, from: replica, answeredWith: reply) }
+        return HubResponse(status: 200, body: try reply.encoded())
     }
 
     /// Sends a message, delivers it, or hands back its answer. Anything may happen between the three. Returns whether the
@@ -74,6 +75,17 @@ final class Network {
         try replica.flight.map { try Self.objects(in: $0.message) } ?? []
     }
 
+    private func noteForcedPush(_ request: HubRequest, from replica: Replica, answeredWith reply: HubReply) throws {
+        world.note("forced push")
+        let pushed = try WireObject.all(in: request.objects)
+        for unseen in try WireObject.all(in: reply.objects) {
+            for object in pushed where object.key == unseen.key {
+                world.ledger.noteForcedPush(
+                    of: Cells(try object.state), to: Ref(object.key), by: replica.name, over: Cells(try unseen.state))
+            }
+        }
+    }
+
     private static func objects(in message: Message) throws -> [Ref] {
         try WireObject.all(in: message.request.objects).map { Ref($0.key) }
     }
@@ -105,7 +117,7 @@ final class Network {
                 world.noteCells("\(replica.name) has \(Ref(object.key)): \(local.state.text)")
                 try world.noteCells("\(replica.name) gets \(Ref(object.key)): \(try object.state.text)")
                 world.ledger.noteMeeting(
-                    of: Ref(object.key), local: Cells(local.state), incoming: Cells(try object.state))
+                    of: Ref(object.key), on: replica.name, local: Cells(local.state), incoming: Cells(try object.state))
             }
         }
         let before = try replica.lostWrites()
@@ -123,11 +135,12 @@ final class Network {
         let label = "\(replica.name) \(message.request.operation) from \(message.request.cursor) \(objects.prefix(9))"
         if !stuck.isEmpty, world.random.chance(faultPercent / 3) {
             world.note("late request")
-            _ = try answer(stuck.remove(at: world.random.below(stuck.count)))
+            let late = stuck.remove(at: world.random.below(stuck.count))
+            _ = try answer(late.message, from: late.sender)
         }
         guard replica.isPartitioned || world.random.chance(faultPercent) else {
             world.note("request", label)
-            return .success(try answer(message))
+            return .success(try answer(message, from: replica))
         }
         let mishap = replica.isPartitioned ? .lostRequest : world.random.pick(Mishap.weighted)
         world.note(mishap.rawValue, label)
@@ -136,18 +149,18 @@ final class Network {
         case .lostRequest:
             return .failure(SyncFault(.passing, "lost"))
         case .lostReply:
-            _ = try answer(message)
+            _ = try answer(message, from: replica)
             return .failure(SyncFault(.cut, "lost"))
         case .repeatedRequest:
-            _ = try answer(message)
-            return .success(try answer(message))
+            _ = try answer(message, from: replica)
+            return .success(try answer(message, from: replica))
         case .stuckRequest:
-            stuck.append(message)
+            stuck.append((message, replica))
             return .failure(SyncFault(.cut, "silent"))
         case .errorPage:
             return .success(HubResponse(status: world.random.pick([200, 413, 429, 503]), body: "<html>"))
         case .cutReply:
-            let body = try answer(message).body
+            let body = try answer(message, from: replica).body
             return .success(HubResponse(status: 200, body: body.slice(0..<world.random.below(body.count))))
         }
     }
