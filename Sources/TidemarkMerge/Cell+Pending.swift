@@ -27,12 +27,14 @@ extension Cell {
         }
 
         /// The state of a cell that is written here in place of `old`, which may be pending itself.
-        init(writing new: Cell, over old: Cell, above floor: Stamp) {
+        init(writing new: Cell, over old: Cell, in state: ObjectState) {
             self = old.pending ?? Pending(replacing: old)
             if new.stamp == old.stamp {
-                // A rule's null in place of a value that was only stamped anew is no edit either.
-                let wasOnlyStampedAnew = old.stamp > replacedStamp && !isEdit(old, above: floor)
-                if wasOnlyStampedAnew { replacedValue = new.value.fingerprint }
+                // A rule's null in place of a value that a revival only stamped anew is no edit either.
+                let isStampedByRevival = old.stamp > replacedStamp && old.stamp == state[CellName.created]?.stamp
+                if isStampedByRevival, !isEdit(old, above: state.floor ?? .lowest) {
+                    replacedValue = new.value.fingerprint
+                }
                 return
             }
             isResend = false

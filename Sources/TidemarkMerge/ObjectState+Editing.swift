@@ -16,10 +16,9 @@ extension ObjectState {
     /// Writes fields that are sorted by name.
     package mutating func write(_ fields: [Field], at stamp: Stamp) {
         let written = fields.map { Cell(name: $0.name, value: $0.value, stamp: stamp, pending: Cell.Pending()) }
-        let floor = floor ?? .lowest
         self = merged(with: ObjectState(cells: written)) { old, new in
             var cell = new
-            cell.pending = Cell.Pending(writing: new, over: old, above: floor)
+            cell.pending = Cell.Pending(writing: new, over: old, in: self)
             return cell
         }
     }

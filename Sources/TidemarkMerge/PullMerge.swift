@@ -71,11 +71,12 @@ package struct PullMerge {
     private mutating func listLossesToFloor() {
         guard let floorCell = merged[CellName.floor] else { return }
         let unseen = floorCell.pending.map(incomingCellsUnseen) ?? localCellsUnseenByEraser()
-        guard !unseen.isEmpty else { return }
         if let pending = floorCell.pending {
-            // The hub will send them again until it has the floor, and they are listed once.
-            let index = merged.insertionIndex(of: CellName.floor)
-            merged.cells[index].pending?.erased = (pending.erased ?? ErasedCells()).adding(unseen, under: floor)
+            // The hub will send them again until it has the floor, and they are judged once.
+            let judged = unseen + incoming.cells.filter { $0.stamp <= floor && wasSeenWhenErasing($0) }
+            let erased =
+                judged.isEmpty ? pending.erased : (pending.erased ?? ErasedCells()).adding(judged, under: floor)
+            merged.cells[merged.insertionIndex(of: CellName.floor)].pending?.erased = erased
         }
         for cell in unseen where !cell.isMark && !stillShows(cell) {
             lost.append(LostWrite(kind: .deleted, kept: floorCell, discarded: cell))
@@ -176,10 +177,11 @@ package struct PullMerge {
         guard let old = local[cell.name] else { return true }
         if old.stamp == cell.stamp, cell.value.isNull { return false }
         guard old.value == cell.value else { return old.pending.map { isUnseenEdit(cell, by: $0) } ?? true }
-        // An equal value below the floor leaves the list, and an equal seed may have come into the tombstone unlisted.
-        if floor > .lowest { return old.stamp <= floor }
-        let mayBeRevivedSeed = incoming[CellName.deleted] != nil && mayBeStampedByRevival(cell)
-        return old.stamp == .lowest && !mayBeRevivedSeed
+        // An equal value proves nothing if the floor takes it off the list.
+        if floor > .lowest, old.stamp <= floor { return true }
+        // Nor does a seed or a rule's null, since those come into a tombstone unlisted.
+        if old.stamp == .lowest { return incoming[CellName.deleted] == nil || !mayBeStampedByRevival(cell) }
+        return cell.value.isNull && !mayBeStampedByRevival(cell)
     }
 
     private func isOwnEditUnseenByDeleter(_ cell: Cell) -> Bool {
