@@ -13,6 +13,8 @@ package final class ObjectDeleter {
     private let cleaner: LinkCleaner
     /// Objects that were deleted here, but that something may still need.
     private var mayBeHeld: [ObjectKey] = []
+    /// Whether writes before the first delete may bring objects to light, which the delete rules do not see yet.
+    private lazy var followsUnsettledWrites: Bool = queue.isWaiting(for: .settle)
 
     init(rows: RowWriter, lists: ListEditor, queue: MaintenanceQueue, checker: ConstraintChecker) {
         self.rows = rows
@@ -29,6 +31,7 @@ package final class ObjectDeleter {
         try lists.writeRemovals()
         let order = try withCascade(keys)
         let doomed = Set(order)
+        if !order.isEmpty, followsUnsettledWrites { mayBeHeld += order }
         // Losing claims go first, while every winner is still there to be seen.
         try order.forEach(dropLosingClaims)
         for key in order { try unlinkBeforeNamesakeTakesOver(key, doomed: doomed) }
@@ -100,7 +103,7 @@ package final class ObjectDeleter {
             let holdsANeed = relationship.holdsLinks && relationship.inverse.needsTarget
             return holdsANeed || relationship.target.root.family.count > 1
         }
-        if canBeHeld { mayBeHeld.append(key) }
+        if canBeHeld, !followsUnsettledWrites { mayBeHeld.append(key) }
         object.state.mark(CellName.deleted, at: try rows.clock.stamp(over: object))
         // A held object was deleted already, so the new mark alone would not make anyone look at it again.
         let wasHeld = object.visibility == .held

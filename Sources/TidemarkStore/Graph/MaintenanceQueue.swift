@@ -42,6 +42,8 @@ final class MaintenanceQueue {
         waiting.insert(task)
     }
 
+    func isWaiting(for task: Task) -> Bool { waiting.contains(task) }
+
     /// Drops a task that other work has done.
     func remove(_ task: Task, _ key: ObjectKey) throws {
         try connection["DELETE FROM temp.tm_tasks WHERE kind = ? AND entity = ? AND id = ?"].run([
