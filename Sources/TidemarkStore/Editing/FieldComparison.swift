@@ -8,12 +8,12 @@ import TidemarkModel
 struct FieldComparison {
     private let object: StoredObject
     private let snapshot: Snapshot
-    private let isWrittenHere: Bool
+    private let clock: WriteClock
 
     init(with object: StoredObject, in snapshot: Snapshot, clock: WriteClock) {
         self.object = object
         self.snapshot = snapshot
-        isWrittenHere = clock.hasWritten(object)
+        self.clock = clock
     }
 
     func differing(_ fields: [Field]) throws -> [Field] {
@@ -34,7 +34,8 @@ struct FieldComparison {
 
     private func linkDiffers(_ toOne: Property, from wanted: Bytes?) throws -> Bool {
         let cell = object.state[toOne.originalName]
-        if wanted == nil, let cell, wasJustNulledByRule(cell) { return true }
+        // Clearing one side of a pair nulls the other by rule. If the same save clears that too, it is an edit.
+        if wanted == nil, clock.hasJustNulledByRule(toOne.originalName, of: object) { return true }
         let shown = try toOne.isOneToOne ? snapshot.shownTarget(of: object, by: toOne) : object.shownTarget(of: toOne)
         if toOne.isOneToOne, wanted == shown {
             // The other side's cell may be the one that holds a pair.
@@ -46,11 +47,5 @@ struct FieldComparison {
         guard let wanted else { return true }
         let targetHasArrived = try snapshot.links.target(of: Link(toOne, to: wanted)) != nil
         return targetHasArrived
-    }
-
-    /// Clearing one side of a pair nulls the other by rule. If the same save clears that too, it is an edit and needs a stamp.
-    private func wasJustNulledByRule(_ cell: Cell) -> Bool {
-        guard isWrittenHere, cell.value.isNull, let pending = cell.pending else { return false }
-        return pending.replacedStamp == cell.stamp && pending.replacedValue != 0
     }
 }

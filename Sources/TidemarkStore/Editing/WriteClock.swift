@@ -30,6 +30,14 @@ struct WriteClock {
         cell.pending != nil && cell.stamp.replica == replica && cell.stamp.instant >= now
     }
 
+    /// Whether a rule may have nulled this cell in this transaction. Such a null keeps the stamp of its link.
+    func hasJustNulledByRule(_ name: Bytes, of object: StoredObject) -> Bool {
+        guard hasWritten(object), let cell = object.state[name], cell.value.isNull, let pending = cell.pending else {
+            return false
+        }
+        return pending.replacedStamp == cell.stamp && pending.replacedValue != 0
+    }
+
     private func raise(_ stamp: Stamp, above object: StoredObject) throws -> Stamp {
         let greatest = object.state.greatestStamp
         guard let raised = stamp.raised(above: greatest) else {

@@ -137,7 +137,7 @@ package final class BulkWriter {
             return Remainder()
         }
         var differing = try editor.differences(edit.fields, from: object)
-        if isExported { differing.removeAll(where: object.shows) }
+        if isExported { differing.removeAll { onlyRepeats($0, of: object) } }
         if counted.contains(object.change) {
             if differing.contains(where: { object.state[$0.name] != nil }) { noteDifferingRepeat(of: object.key) }
             moves.noteParents(changedBy: differing, of: object)
@@ -147,6 +147,11 @@ package final class BulkWriter {
         if seen.contains(object.change) { return Remainder(fields: edit.fields, isRepeat: true) }
         noteSeen(row: object.change)
         return Remainder(fields: differing.isEmpty ? [] : edit.fields)
+    }
+
+    /// Whether an exported value says what its object shows. A link that only this import has nulled, by a rule, was there.
+    private func onlyRepeats(_ field: Field, of object: StoredObject) -> Bool {
+        object.shows(field) && !transaction.rows.clock.hasJustNulledByRule(field.name, of: object)
     }
 
     private func seedNow(_ edit: Edit) throws -> Remainder {
@@ -176,7 +181,7 @@ package final class BulkWriter {
         for _ in 0..<group.differingRepeats { noteDifferingRepeat(of: group.key) }
         let fields = sortedFields(of: group).filter { toMany(named: $0.name, of: group.key) == nil }
         guard !fields.isEmpty, let object = try snapshot.load(group.key) else { return }
-        let wanted = fields.filter { !group.exportedNames.contains($0.name) || !object.shows($0) }
+        let wanted = fields.filter { !group.exportedNames.contains($0.name) || !onlyRepeats($0, of: object) }
         if !isSeed { moves.noteParents(changedBy: wanted, of: object) }
         let outcome = try isSeed ? transaction.seeder.seed(wanted, into: object.key) : editor.put(wanted, on: object)
         if outcome != .unchanged { try countAsUpdated(object, by: group) }
