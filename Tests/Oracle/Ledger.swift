@@ -84,14 +84,17 @@ package struct Ledger {
                 makers[copy, default: []].insert(act)
                 try require(!command.isSeed || old[slot] == nil, "a seed replaced \(ref) \(slot)")
                 guard !slot.isMark, !command.isSeed else { continue }
-                let isRulesNull =
-                    value.isNull && value.stamp == old[slot]?.stamp && !askedNulls.contains(Place(ref, slot))
+                // An edit that comes with a revival has a later stamp than the revival's.
+                let isRevival = old.existence.isGone && cells[.created] != old[.created] && !acts[act].erases
+                let isStampedByRevival = isRevival && value.stamp == cells[.created]?.stamp
+                let hasNoStampOfItsOwn = old[slot].map { $0.stamp == value.stamp || isStampedByRevival && !$0.isNull }
+                let isRulesNull = value.isNull && hasNoStampOfItsOwn ?? false && !askedNulls.contains(Place(ref, slot))
                 let isAsked = !isRulesNull || restores(command, copy)
                 let isAnew = acts[act].erases || value.json != old[slot]?.json
                 if isAsked, isAnew {
                     // What a command writes to an object that it also deletes is not meant to last.
                     if !cells.existence.isGone { writes.append(Write(copy: copy, act: act)) }
-                } else if let replaced = old[slot], !acts[act].erases, isRulesNull || acts[act].creates {
+                } else if let replaced = old[slot], !acts[act].erases, isRulesNull || isStampedByRevival {
                     let earlier = Copy(object: ref, slot: slot, value: replaced)
                     let original = originals[earlier] ?? earlier
                     let stampsARulesNullAnew = !isRulesNull && original.value.json != value.json
@@ -162,7 +165,9 @@ package struct Ledger {
         let losers = makers[original ?? copy, default: []]
         try require(!losers.isEmpty, "nobody wrote what is listed: \(entry)")
         try require(!losers.allSatisfy { acts[$0].isSeed } || originals[copy] != nil, "a seed is listed: \(entry)")
-        try require(copy.slot.isMark || copy.value.json != entry.kept.json, "equal values are listed: \(entry)")
+        let keptIsErased = makers[Copy(object: copy.object, slot: copy.slot, value: entry.kept)] == nil
+        let areEqual = !copy.slot.isMark && !keptIsErased && copy.value.json == entry.kept.json
+        try require(!areEqual, "equal values are listed: \(entry)")
         guard !mayHaveNeedlessEntries(copy.object) else { return }
         try require(!isRepeat, "this is listed twice: \(entry)")
 
