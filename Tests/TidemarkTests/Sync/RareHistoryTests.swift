@@ -1,0 +1,166 @@
+import Foundation
+import Testing
+import Tidemark
+import TidemarkImport
+import TidemarkSync
+
+/// Rare histories of whole devices, each of which once lost a write or showed the wrong thing.
+@Suite struct RareHistoryTests {
+    let fleet: Fleet
+
+    init() throws { fleet = try Fleet() }
+
+    func device(_ entities: String) throws -> Device {
+        try fleet.device(model: Model(json: #"{"entities": {\#(entities)}}"#))
+    }
+
+    @Test func aRestoredHubBringsBackAVersionThatAPageHadSkipped() throws {
+        let writer = try fleet.device()
+        let reader = try fleet.device(pageBytes: 1)
+        for id in ["skipped", "first", "second"] {
+            try writer.put("e", id, ["v": 1])
+            try writer.sync()
+        }
+        let restore = try fleet.backUpHub()
+        try writer.put("e", "skipped", ["v": 2])
+        try writer.sync()
+        try reader.sync {
+            $0.request.cursor > 0 ? .failure(SyncFault(.passing, "down")) : .success(try fleet.answer($0))
+        }
+        try restore()
+        try reader.sync()
+        #expect(try reader.get("e", "skipped") == ["v": 1])
+    }
+
+    @Test func aValueThatMetADeleteAndWasOverwrittenLeavesTheListWhenItIsErased() throws {
+        let lister = try fleet.device()
+        let eraser = try fleet.device()
+        let editor = try fleet.device()
+        try eraser.put("e", "x")
+        try fleet.level(eraser, lister, editor)
+        try eraser.put("e", "x", ["v": "secret"])
+        try lister.delete("e", "x")
+        try eraser.sync()
+        try editor.sync()
+        try lister.sync()
+        try editor.put("e", "x", ["v": "later"])
+        try fleet.level(editor, lister, eraser)
+        #expect(try lister.conflicts().map(\.discarded) == ["secret"])
+        try eraser.container.compact(olderThanDays: 0)
+        try fleet.level(eraser, lister)
+        #expect(try lister.conflicts().isEmpty)
+    }
+
+    @Test func aLostDeleteStaysListedWhenItsTombstoneIsErased() throws {
+        let deleter = try fleet.device()
+        let creator = try fleet.device()
+        try deleter.put("e", "x")
+        try deleter.delete("e", "x")
+        try deleter.sync()
+        try creator.put("e", "x")
+        try creator.sync()
+        try deleter.container.compact(olderThanDays: 0)
+        try fleet.level(deleter, creator)
+        #expect(try creator.conflicts().map { [$0.kept, $0.discarded] } == [[true, false]])
+    }
+
+    @Test func aNewObjectOrdersTheMembersThatStillLinkToItsID() throws {
+        let device = try device(
+            """
+            "List": {"relationships": {"items":
+                {"to": "Item", "inverse": "list", "many": true, "ordered": true, "onDelete": "noAction"}}},
+            "Item": {"relationships": {"list": {"to": "List", "inverse": "items"}}}
+            """)
+        for id in ["a", "b"] { try device.put("Item", id) }
+        try device.put("List", "l", ["items": ["a", "b"]])
+        try device.delete("List", "l")
+        try device.put("List", "l", ["items": ["b", "a"]])
+        #expect(try device.get("List", "l")?["items"] == ["b", "a"])
+    }
+
+    @Test func aLinkToANamesakeStillDeniesADelete() throws {
+        let entities = """
+            "Base": {"relationships": {"owner": {"to": "Sub", "inverse": "owned"}}},
+            "Sub": {"parent": "Base", "relationships": {"owned": {"to": "Base", "inverse": "owner", "onDelete": "deny"}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        try a.put("Base", "x")
+        try b.put("Sub", "x")
+        try fleet.level(a, b)
+        try b.load(#"{"id": "x", "owned": "x"}"#, ImportOptions(entity: "Sub"))
+        #expect(failure { try b.delete("Sub", "x") }.contains("cannot be deleted"))
+    }
+
+    @Test func anImportedNullIsAnEditAlthoughTheSameImportTakesThePartner() throws {
+        let entities = """
+            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk"}}},
+            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user"}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        try a.load(
+            """
+            {"entity": "Desk", "id": "d", "values": {}}
+            {"entity": "Desk", "id": "e", "values": {}}
+            {"entity": "User", "id": "u", "values": {"desk": "d"}}
+            """, ImportOptions())
+        try fleet.level(a, b)
+        try a.load(
+            """
+            {"entity": "User", "id": "new", "values": {"desk": "d"}}
+            {"entity": "User", "id": "u", "values": {"desk": null}}
+            """, ImportOptions())
+        try b.put("User", "u", ["desk": "e"])
+        try fleet.level(b, a)
+        #expect(try a.conflicts().contains { $0.kept == "e" && $0.discarded == .null })
+    }
+
+    @Test func clearingASeededPairIsAnEditOnBothSides() throws {
+        let entities = """
+            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk"}}},
+            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user"}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        var options = ImportOptions(entity: "User")
+        options.isSeed = true
+        try a.put("Desk", "d")
+        try a.load(#"{"id": "u", "desk": "d"}"#, options)
+        try a.put("User", "u", ["desk": .null])
+        try b.put("Desk", "e")
+        try b.put("User", "u", ["desk": "e"])
+        try fleet.level(b, a)
+        #expect(try a.conflicts().contains { $0.kept == "e" && $0.discarded == .null })
+    }
+
+    @Test func aPruneIsRefusedWhereTheSameImportBringsBackWhatHoldsTheObject() throws {
+        let entities = """
+            "Shelf": {"relationships": {
+                "boxes": {"to": "Box", "inverse": "shelf", "many": true, "onDelete": "cascade"},
+                "parts": {"to": "Part", "inverse": "shelf", "many": true, "onDelete": "cascade"}}},
+            "Box": {"relationships": {
+                "shelf": {"to": "Shelf", "inverse": "boxes"},
+                "parts": {"to": "Part", "inverse": "box", "many": true, "onDelete": "cascade"}}},
+            "Part": {"relationships": {
+                "shelf": {"to": "Shelf", "inverse": "parts"},
+                "box": {"to": "Box", "inverse": "parts"},
+                "base": {"to": "Part", "inverse": "users"},
+                "users": {"to": "Part", "inverse": "base", "many": true, "onDelete": "deny"}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        try a.put("Shelf", "s")
+        try fleet.level(a, b)
+        try a.delete("Shelf", "s")
+        try b.put("Box", "hidden", ["shelf": "s"])
+        try b.put("Box", "pruned")
+        try b.put("Part", "base", ["shelf": "s", "box": "pruned"])
+        try b.put("Part", "user", ["box": "hidden", "base": "base"])
+        try fleet.level(a, b)
+        var options = ImportOptions(entity: "Box")
+        options.prunes = true
+        options.forcesPruning = true
+        #expect(failure { try a.load(#"{"id": "hidden"}"#, options) }.contains("cannot be deleted"))
+    }
+}
