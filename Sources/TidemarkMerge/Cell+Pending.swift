@@ -12,6 +12,8 @@ extension Cell {
         package var replacedValue: UInt64
         /// Whether the write is an edit even if it has the replaced value, as when it goes back to that from another.
         package var countsAsEdit: Bool = false
+        /// Whether a rule has nulled a link that a revival had only stamped anew. That is no edit, whatever its stamp says.
+        package var nullsRevivedLink: Bool = false
         /// Whether a hub has had this cell already. It is pending again because that hub was restored or replaced.
         package var isResend: Bool = false
         /// On a floor, what its eraser had seen of the cells that it dropped.
@@ -30,13 +32,11 @@ extension Cell {
         init(writing new: Cell, over old: Cell, in state: ObjectState) {
             self = old.pending ?? Pending(replacing: old)
             if new.stamp == old.stamp {
-                // A rule's null in place of a value that a revival only stamped anew is no edit either.
                 let isStampedByRevival = old.stamp > replacedStamp && old.stamp == state[CellName.created]?.stamp
-                if isStampedByRevival, !isEdit(old, above: state.floor ?? .lowest) {
-                    replacedValue = new.value.fingerprint
-                }
+                if isStampedByRevival, !isEdit(old, above: state.floor ?? .lowest) { nullsRevivedLink = true }
                 return
             }
+            nullsRevivedLink = false
             isResend = false
             // Going back to the replaced value is an edit, since the hub may have had the one in between.
             let goesBack = new.value != old.value && new.value.fingerprint == replacedValue
@@ -61,7 +61,7 @@ extension Cell {
         /// A delete rule's null keeps the stamp that it replaces, and a revival keeps the value. Neither is an edit. Once
         /// the replaced value is erased, though, writing it again is.
         func isEdit(_ cell: Cell, above floor: Stamp) -> Bool {
-            guard cell.stamp > replacedStamp else { return false }
+            guard cell.stamp > replacedStamp, !nullsRevivedLink else { return false }
             return countsAsEdit || !replaced(cell.value, above: floor)
         }
     }

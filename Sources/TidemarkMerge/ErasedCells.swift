@@ -34,17 +34,24 @@ package final class ErasedCells: Equatable, Sendable {
     }
 
     /// Adds these cells, and the hub's cells that they replaced.
-    func adding(_ cells: some Sequence<Cell>, under floor: Stamp, unsentDelete: Bool = false) -> ErasedCells {
-        var all = fingerprints
+    func adding(_ cells: [Cell], under floor: Stamp, unsentDelete: Bool = false) -> ErasedCells {
+        var all = addingWrites(of: cells).fingerprints
         for cell in cells {
-            let value = cell.value.fingerprint
-            all.insert(Fact.write.fingerprint(of: cell.name, stamp: cell.stamp, value: value))
-            all.insert(Fact.write.fingerprint(of: cell.name, stamp: cell.stamp, value: Bytes.null.fingerprint))
-            all.insert(Fact.valueUnderFloor.fingerprint(of: cell.name, stamp: floor, value: value))
+            all.insert(Fact.valueUnderFloor.fingerprint(of: cell.name, stamp: floor, value: cell.value.fingerprint))
             guard let pending = cell.pending, pending != Cell.Pending(), !pending.isResend else { continue }
             all.insert(Fact.replacedStamp.fingerprint(of: cell.name, stamp: pending.replacedStamp))
         }
         return ErasedCells(fingerprints: all, includesUnsentDelete: includesUnsentDelete || unsentDelete)
+    }
+
+    /// Adds these very writes, but not their values under other stamps.
+    func addingWrites(of cells: [Cell]) -> ErasedCells {
+        var all = fingerprints
+        for cell in cells {
+            all.insert(Fact.write.fingerprint(of: cell.name, stamp: cell.stamp, value: cell.value.fingerprint))
+            all.insert(Fact.write.fingerprint(of: cell.name, stamp: cell.stamp, value: Bytes.null.fingerprint))
+        }
+        return ErasedCells(fingerprints: all, includesUnsentDelete: includesUnsentDelete)
     }
 
     /// Whether the eraser that set this floor had seen this value.

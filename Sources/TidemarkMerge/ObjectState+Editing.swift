@@ -71,7 +71,7 @@ extension ObjectState {
         // The object may have been erased while these cells were on their way. The hub has them now, and they were seen here.
         guard let floor = self[CellName.floor], let erased = floor.pending?.erased else { return }
         let dropped = sent.cells.filter { $0.stamp <= floor.stamp && $0.name != CellName.floor }
-        cells[insertionIndex(of: CellName.floor)].pending?.erased = erased.adding(dropped, under: floor.stamp)
+        cells[insertionIndex(of: CellName.floor)].pending?.erased = erased.addingWrites(of: dropped)
     }
 
     /// What is pending of a cell that was written again while `sent` was on its way.

@@ -75,7 +75,7 @@ package struct PullMerge {
             // The hub will send them again until it has the floor, and they are judged once.
             let judged = unseen + incoming.cells.filter { $0.stamp <= floor && wasSeenWhenErasing($0) }
             let erased =
-                judged.isEmpty ? pending.erased : (pending.erased ?? ErasedCells()).adding(judged, under: floor)
+                judged.isEmpty ? pending.erased : (pending.erased ?? ErasedCells()).addingWrites(of: judged)
             merged.cells[merged.insertionIndex(of: CellName.floor)].pending?.erased = erased
         }
         for cell in unseen where !cell.isMark && !stillShows(cell) {

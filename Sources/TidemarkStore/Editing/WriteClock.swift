@@ -35,7 +35,7 @@ struct WriteClock {
         guard hasWritten(object), let cell = object.state[name], cell.value.isNull, let pending = cell.pending else {
             return false
         }
-        return pending.replacedStamp == cell.stamp
+        return pending.replacedStamp == cell.stamp || pending.nullsRevivedLink
     }
 
     private func raise(_ stamp: Stamp, above object: StoredObject) throws -> Stamp {

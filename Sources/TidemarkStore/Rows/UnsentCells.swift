@@ -11,17 +11,22 @@ package enum UnsentCells {
         case replacesACell = 2
     }
 
+    /// The mask has a bit for each cell for the first of these, then for the second, and so on.
+    private enum Flag: Int, CaseIterable {
+        case isResend, countsAsEdit, nullsRevivedLink
+    }
+
     /// The whole column, where every cell is only sent again.
     static let allResent: Bytes = Bytes(constant: 3)
 
     /// Nil when every cell is pending and replaces nothing, as after a first import.
-    static func pack(_ cells: [Cell]) -> Bytes? {
+    package static func pack(_ cells: [Cell]) -> Bytes? {
         guard !cells.allSatisfy({ $0.pending == Cell.Pending() }) else { return nil }
         var bytes = [UInt8](capacity: cells.count + 24)
         var mask: [UInt8] = []
-        func setBit(_ number: Int) {
-            if mask.isEmpty { mask = [UInt8](repeating: 0, count: (2 * cells.count + 7) / 8) }
-            mask.setBit(number)
+        func set(_ flag: Flag, ofCellAt index: Int) {
+            if mask.isEmpty { mask = [UInt8](repeating: 0, count: (Flag.allCases.count * cells.count + 7) / 8) }
+            mask.setBit(flag.rawValue * cells.count + index)
         }
         for (index, cell) in cells.enumerated() {
             guard let pending = cell.pending else {
@@ -35,8 +40,9 @@ package enum UnsentCells {
                 bytes.append(stamp: pending.replacedStamp)
                 bytes.append(fixed: pending.replacedValue)
             }
-            if pending.isResend { setBit(index) }
-            if pending.countsAsEdit { setBit(cells.count + index) }
+            if pending.isResend { set(.isResend, ofCellAt: index) }
+            if pending.countsAsEdit { set(.countsAsEdit, ofCellAt: index) }
+            if pending.nullsRevivedLink { set(.nullsRevivedLink, ofCellAt: index) }
         }
         let erased = ObjectState(cells: cells)[CellName.floor]?.pending?.erased
         if !mask.isEmpty || erased != nil { bytes.append(sized: Bytes(mask)) }
@@ -57,11 +63,12 @@ package enum UnsentCells {
         for index in cells.indices { cells[index].pending = try readPending(from: &reader) }
         guard !reader.isAtEnd else { return }
         let mask = try reader.sized()
-        for bit in 0..<min(2 * cells.count, 8 * mask.count) where mask.hasBit(bit) {
-            if bit < cells.count {
-                cells[bit].pending?.isResend = true
-            } else {
-                cells[bit - cells.count].pending?.countsAsEdit = true
+        for bit in 0..<min(Flag.allCases.count * cells.count, 8 * mask.count) where mask.hasBit(bit) {
+            let index = bit % cells.count
+            switch Flag.allCases[bit / cells.count] {
+            case .isResend: cells[index].pending?.isResend = true
+            case .countsAsEdit: cells[index].pending?.countsAsEdit = true
+            case .nullsRevivedLink: cells[index].pending?.nullsRevivedLink = true
             }
         }
         guard !reader.isAtEnd else { return }
