@@ -160,7 +160,9 @@ package struct Ledger {
             let seen = Copy(object: copy.object, slot: copy.slot, value: value)
             return originals[seen] ?? seen == originals[copy]
         }
-        let isKnownAgain = wasInView && !wasErased
+        // A rule's null under a revival's stamp looks just like a cleared link that nobody has seen.
+        let hasOriginalValue = originals[copy]?.value.json == copy.value.json
+        let isKnownAgain = wasInView && hasOriginalValue && !wasErased
         let original = originals[copy].flatMap { isKnownAgain || $0.value.stamp == copy.value.stamp ? $0 : nil }
         let losers = makers[original ?? copy, default: []]
         try require(!losers.isEmpty, "nobody wrote what is listed: \(entry)")
