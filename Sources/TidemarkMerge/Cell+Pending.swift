@@ -10,7 +10,7 @@ extension Cell {
         /// The fingerprint of the hub's value that the writer had in view, or 0 if there was none. It tells a value that was
         /// only stamped anew from a rival edit.
         package var replacedValue: UInt64
-        /// Whether the write is an edit even if it has the replaced value, as when it goes back to that from another.
+        /// Whether the write is an edit even if it has the replaced value or stamp, as when it goes back to that value.
         package var countsAsEdit: Bool = false
         /// Whether a rule has nulled a link that a revival had only stamped anew. That is no edit, whatever its stamp says.
         package var nullsRevivedLink: Bool = false
@@ -61,8 +61,9 @@ extension Cell {
         /// A delete rule's null keeps the stamp that it replaces, and a revival keeps the value. Neither is an edit. Once
         /// the replaced value is erased, though, writing it again is.
         func isEdit(_ cell: Cell, above floor: Stamp) -> Bool {
+            if countsAsEdit { return true }
             guard cell.stamp > replacedStamp, !nullsRevivedLink else { return false }
-            return countsAsEdit || !replaced(cell.value, above: floor)
+            return !replaced(cell.value, above: floor)
         }
     }
 

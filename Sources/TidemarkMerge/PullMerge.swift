@@ -48,8 +48,9 @@ package struct PullMerge {
         var winner = mine
         // The rival is met only once. What the writer had in view stays as it was, and so does whether it made an edit.
         winner.pending?.replacedStamp = theirs.stamp
-        let hasReplacedValue = mine.value.fingerprint == pending.replacedValue
-        if hasReplacedValue { winner.pending?.countsAsEdit = pending.isEdit(mine, above: floor) }
+        // A copy of this store can give a rival the very same stamp.
+        let looksLikeReplacedCell = mine.value.fingerprint == pending.replacedValue || mine.stamp == theirs.stamp
+        if looksLikeReplacedCell { winner.pending?.countsAsEdit = pending.isEdit(mine, above: floor) }
         return winner
     }
 
@@ -175,7 +176,10 @@ package struct PullMerge {
     /// Whether this device had not seen one of the hub's values. A delete rule's null under a known stamp is nothing new.
     private func isNewHere(_ cell: Cell) -> Bool {
         guard let old = local[cell.name] else { return true }
-        if old.stamp == cell.stamp, cell.value.isNull { return false }
+        if old.stamp == cell.stamp, cell.value.isNull {
+            // Under a stamp that has not left this store, the null may come from a copy of it.
+            return old.isUnsent && old.stamp > old.pending?.replacedStamp ?? .lowest
+        }
         guard old.value == cell.value else { return old.pending.map { isUnseenEdit(cell, by: $0) } ?? true }
         // An equal value proves nothing if the floor takes it off the list.
         if floor > .lowest, old.stamp <= floor { return true }
