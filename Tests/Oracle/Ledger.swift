@@ -129,7 +129,9 @@ package struct Ledger {
     /// Notes that the hub has merged a device's forced push over cells which the device has yet to hear of.
     package mutating func noteForcedPush(of pushed: Cells, to ref: Ref, by device: String, over cells: Cells) {
         unheard[device, default: []].formUnion(cells.copies(of: ref))
-        if cells.existence.isGone { unheard[device, default: []].formUnion(pushed.copies(of: ref)) }
+        // Edits meet a tombstone's delete, and a delete meets a live object's create.
+        let met = cells.existence.isGone ? pushed : pushed.filter { $0.key == .deleted || $0.key == .floor }
+        unheard[device, default: []].formUnion(met.copies(of: ref))
     }
 
     /// Notes that a device which held `local` has pulled `incoming`.
