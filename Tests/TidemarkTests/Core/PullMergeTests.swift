@@ -62,10 +62,14 @@ import TidemarkStore
         #expect(pull(rival) == [])
     }
 
-    @Test mutating func aRulesNullOnARevivedLinkIsNoEdit() {
+    @Test mutating func aRulesNullOnARevivedLinkIsNoEdit() throws {
         pull(Self.hub((CellName.deleted, "", 20)))
-        local.revive(at: own(21))
-        set("null", at: 21)
+        local.revive(at: own(22))
+        set("null", at: 22)
+        var cells = try pushed(local).cells
+        try UnsentCells.unpack(UnsentCells.pack(local.cells), into: &cells)
+        #expect(cells == local.cells)
+        #expect(pull(Self.hub(("v", "1", 21), (CellName.created, "", 21), (CellName.deleted, "", 20))) == [])
         #expect(pull(Self.hub(("v", "2", 30), (CellName.created, "", 10), (CellName.deleted, "", 20))) == [])
     }
 
@@ -87,6 +91,22 @@ import TidemarkStore
         local.mark(CellName.deleted, at: own(30))
         let merge = PullMerge(local: local, incoming: try pushed(copy))
         #expect(merge.lost.map(\.discarded.value) == ["2", "3"])
+    }
+
+    @Test mutating func aDeleteListsALinkThatACopiedStoreClearedUnderTheSameStamp() throws {
+        var copy = local
+        copy.write([Field(name: "v", value: "null")], at: own(20))
+        set("2", at: 20)
+        local.mark(CellName.deleted, at: own(30))
+        #expect(PullMerge(local: local, incoming: try pushed(copy)).lost.map(\.discarded.value) == ["2", "null"])
+    }
+
+    @Test mutating func anEditStaysOneAfterItBeatsACopiedStoresUnderTheSameStamp() throws {
+        var copy = local
+        copy.write([Field(name: "v", value: "2")], at: own(20))
+        set("3", at: 20)
+        #expect(pull(try pushed(copy)) == [20])
+        #expect(pull(Self.hub(("v", "4", 30), (CellName.created, "", 10))) == [20])
     }
 
     @Test mutating func aCreateIsListedWhenOnlyAnOlderLinkOfItIs() {

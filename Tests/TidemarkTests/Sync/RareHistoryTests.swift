@@ -69,7 +69,7 @@ import TidemarkSync
             """
             "List": {"relationships": {"items":
                 {"to": "Item", "inverse": "list", "many": true, "ordered": true, "onDelete": "noAction"}}},
-            "Item": {"relationships": {"list": {"to": "List", "inverse": "items"}}}
+            "Item": {"relationships": {"list": {"to": "List", "inverse": "items", "optional": true}}}
             """)
         for id in ["a", "b"] { try device.put("Item", id) }
         try device.put("List", "l", ["items": ["a", "b"]])
@@ -80,8 +80,9 @@ import TidemarkSync
 
     @Test func aLinkToANamesakeStillDeniesADelete() throws {
         let entities = """
-            "Base": {"relationships": {"owner": {"to": "Sub", "inverse": "owned"}}},
-            "Sub": {"parent": "Base", "relationships": {"owned": {"to": "Base", "inverse": "owner", "onDelete": "deny"}}}
+            "Base": {"relationships": {"owner": {"to": "Sub", "inverse": "owned", "optional": true}}},
+            "Sub": {"parent": "Base", "relationships": {
+                "owned": {"to": "Base", "inverse": "owner", "optional": true, "onDelete": "deny"}}}
             """
         let a = try device(entities)
         let b = try device(entities)
@@ -94,8 +95,8 @@ import TidemarkSync
 
     @Test func anImportedNullIsAnEditAlthoughTheSameImportTakesThePartner() throws {
         let entities = """
-            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk"}}},
-            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user"}}}
+            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk", "optional": true}}},
+            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user", "optional": true}}}
             """
         let a = try device(entities)
         let b = try device(entities)
@@ -118,8 +119,8 @@ import TidemarkSync
 
     @Test func clearingASeededPairIsAnEditOnBothSides() throws {
         let entities = """
-            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk"}}},
-            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user"}}}
+            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk", "optional": true}}},
+            "User": {"relationships": {"desk": {"to": "Desk", "inverse": "user", "optional": true}}}
             """
         let a = try device(entities)
         let b = try device(entities)
@@ -140,12 +141,12 @@ import TidemarkSync
                 "boxes": {"to": "Box", "inverse": "shelf", "many": true, "onDelete": "cascade"},
                 "parts": {"to": "Part", "inverse": "shelf", "many": true, "onDelete": "cascade"}}},
             "Box": {"relationships": {
-                "shelf": {"to": "Shelf", "inverse": "boxes"},
+                "shelf": {"to": "Shelf", "inverse": "boxes", "optional": true},
                 "parts": {"to": "Part", "inverse": "box", "many": true, "onDelete": "cascade"}}},
             "Part": {"relationships": {
-                "shelf": {"to": "Shelf", "inverse": "parts"},
-                "box": {"to": "Box", "inverse": "parts"},
-                "base": {"to": "Part", "inverse": "users"},
+                "shelf": {"to": "Shelf", "inverse": "parts", "optional": true},
+                "box": {"to": "Box", "inverse": "parts", "optional": true},
+                "base": {"to": "Part", "inverse": "users", "optional": true},
                 "users": {"to": "Part", "inverse": "base", "many": true, "onDelete": "deny"}}}
             """
         let a = try device(entities)

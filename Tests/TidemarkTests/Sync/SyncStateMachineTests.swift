@@ -189,7 +189,8 @@ extension SyncStateMachineTests {
             if requests == 2 { try restoreHub() }
             return requests > 9 ? .failure(SyncFault(.passing, "it never ends")) : .success(try fleet.answer(message))
         }
-        #expect(requests == 2)
+        // The second reply denies the head that the first had named, so the device starts over with a third request.
+        #expect(requests == 3)
     }
 
     @Test func aValueWrittenAgainAfterItsErasureIsListedWhenItLoses() throws {
