@@ -53,7 +53,11 @@ package struct Reference {
             guard family.count(where: { holdings[Ref(entity: $0, id: ref.id)] != nil }) == 1 else { return false }
             guard isLive else { return true }
             return edges[ref, default: []].allSatisfy { edge in
-                guard visible.contains(edge.to) else { return edge.holder != ref }
+                guard visible.contains(edge.to) else {
+                    // A live object that cascades from an erased one shows only because it is held.
+                    let isHeld = schema.inverse(of: edge.side).onDelete == .cascade
+                    return edge.holder != ref && !isHeld
+                }
                 return !schema.isOneToOne(edge.side) || shown(ref, edge.side) == [edge.to.id]
             }
         }
