@@ -41,6 +41,7 @@ let package = Package(
         module("TidemarkBase", imports: ["CVector"]),
         module("TidemarkMerge", imports: ["TidemarkBase"]),
         module("TidemarkModel", imports: ["TidemarkBase", "TidemarkMerge", "CPCRE2"]),
+        module("TidemarkRoles", imports: ["TidemarkBase", "TidemarkMerge"]),
         module("TidemarkHashing", imports: ["CSodium"]),
         module("TidemarkOS", imports: ["TidemarkBase"]),
         module("TidemarkSQLite", imports: ["TidemarkBase", "TidemarkOS", "CLinux", "CSQLite"]),
