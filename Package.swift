@@ -40,14 +40,17 @@ let package = Package(
 
         module("TidemarkBase", imports: ["CVector"]),
         module("TidemarkMerge", imports: ["TidemarkBase"]),
-        module("TidemarkModel", imports: ["TidemarkBase", "TidemarkMerge", "CPCRE2"]),
+        module("TidemarkModel", imports: ["TidemarkBase", "TidemarkMerge", "TidemarkRoles", "CPCRE2"]),
         module("TidemarkRoles", imports: ["TidemarkBase", "TidemarkMerge"]),
         module("TidemarkHashing", imports: ["CSodium"]),
         module("TidemarkOS", imports: ["TidemarkBase"]),
         module("TidemarkSQLite", imports: ["TidemarkBase", "TidemarkOS", "CLinux", "CSQLite"]),
         module(
             "TidemarkStore",
-            imports: ["TidemarkBase", "TidemarkMerge", "TidemarkModel", "TidemarkOS", "TidemarkSQLite", "CVector"]),
+            imports: [
+                "TidemarkBase", "TidemarkMerge", "TidemarkModel", "TidemarkOS", "TidemarkRoles", "TidemarkSQLite",
+                "CVector",
+            ]),
         module(
             "Tidemark",
             imports: [
@@ -62,19 +65,20 @@ let package = Package(
         module(
             "TidemarkModeling",
             imports: ["Tidemark", "TidemarkBase", "TidemarkImport", "TidemarkModel", "TidemarkOS", "CExpat"]),
-        module("TidemarkProtocol", imports: ["TidemarkBase", "TidemarkHashing", "TidemarkMerge", "CZstd"]),
+        module(
+            "TidemarkProtocol", imports: ["TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkRoles", "CZstd"]),
         module(
             "TidemarkSync",
             imports: [
-                "Tidemark", "TidemarkBase", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkSQLite",
-                "TidemarkStore", "CCurl",
+                "Tidemark", "TidemarkBase", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles",
+                "TidemarkSQLite", "TidemarkStore", "CCurl",
             ]),
         module("TidemarkService", imports: ["TidemarkBase", "TidemarkOS", "CMicroHTTPD", "CSystemd"]),
         module(
             "TidemarkHub",
             imports: [
-                "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkSQLite",
-                "TidemarkService", "CLinux", "CPostgres",
+                "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles",
+                "TidemarkSQLite", "TidemarkService", "CLinux", "CPostgres",
             ]),
         module(
             "TidemarkDaemon",
@@ -85,8 +89,9 @@ let package = Package(
         executable(
             "TidemarkCLI", in: "Sources/TidemarkCLI",
             imports: [
-                "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHub", "TidemarkImport", "TidemarkModeling",
-                "TidemarkOS", "TidemarkSQLite", "TidemarkService", "TidemarkStore", "TidemarkSync", "CLinux",
+                "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHub", "TidemarkImport", "TidemarkModel",
+                "TidemarkModeling", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite",
+                "TidemarkService", "TidemarkStore", "TidemarkSync", "CLinux",
             ]),
 
         // No product includes any of the targets below.

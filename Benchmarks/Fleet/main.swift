@@ -39,7 +39,7 @@ func run(data: String, hubs: [HubProcess]) throws -> Bool {
     let storage: any HubStorage =
         try PostgresStorage.isNamed(by: data) ? PostgresStorage(url: data) : SQLiteStorage(path: data)
     let tokens = try (0...devices).map { number in
-        try storage.issueToken(named: "d\(number)", space: "default", role: .readWrite)
+        try storage.issueToken(named: "d\(number)", space: "default", access: .readWrite)
     }
     let start = monotonicSeconds() + 3
     let ports = hubs.map(\.port)

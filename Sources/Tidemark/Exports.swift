@@ -5,5 +5,7 @@
 @_exported import struct TidemarkBase.ValidationFailure
 @_exported import enum TidemarkModel.DeleteRule
 @_exported import class TidemarkModel.Model
+@_exported import struct TidemarkStore.AccessRights
 @_exported import enum TidemarkStore.ChangeKind
+@_exported import struct TidemarkStore.PendingChange
 @_exported import struct TidemarkStore.StoreStatus

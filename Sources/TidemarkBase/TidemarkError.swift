@@ -13,6 +13,8 @@ public struct TidemarkError: LocalizedError, Sendable, CustomStringConvertible {
         public static let validation: Code = Code(description: "validation")
         /// A save under the merge policy `error` met changes, which `failures` lists. Nothing was written.
         public static let mergeConflict: Code = Code(description: "mergeConflict")
+        /// This device's role or read-only token does not allow a write, which `failures` names. Nothing was written.
+        public static let forbidden: Code = Code(description: "forbidden")
         /// A model is faulty, or does not fit the store.
         public static let model: Code = Code(description: "model")
         /// An object or file does not exist.

@@ -27,6 +27,8 @@ public struct ValidationFailure: Equatable, Sendable, CustomStringConvertible {
         public static let missingTarget: Kind = Kind(description: "missingTarget")
         /// The object's own check threw.
         public static let custom: Kind = Kind(description: "custom")
+        /// This device's role or read-only token does not allow the write.
+        public static let forbidden: Kind = Kind(description: "forbidden")
         /// The store's object changed since it was read, under the merge policy `error`.
         public static let mergeConflict: Kind = Kind(description: "mergeConflict")
     }

@@ -6,11 +6,19 @@ import TidemarkProtocol
 /// The hub's side of the protocol, apart from HTTP. It knows no model and remembers no replica.
 ///
 /// Each request is answered within one transaction of the storage, and may be repeated without harm. A replica whose
-/// checkpoint is not part of this hub's history is told so, and nothing else is done for it.
+/// checkpoint is not part of this hub's history, or whose scope is out of date, is told so, and nothing else is done for it.
 package struct Hub: Sendable {
+    /// A reply, with what the server needs to hold it back if it is to a wait.
+    struct Answer {
+        var reply: HubReply
+        /// For a role, the terms under which a commit concerns it.
+        let terms: Set<Term>?
+    }
+
     package let storage: any HubStorage
     /// For the stored objects that requests hold, each of which they copy several times.
     let objectMemory: MemoryBudget = MemoryBudget(mebibytes: 12)
+    let rules: RulesCache = RulesCache()
     private let environment: Environment
 
     package init(storage: any HubStorage, environment: Environment = .system) {
@@ -18,102 +26,50 @@ package struct Hub: Sendable {
         self.environment = environment
     }
 
-    /// Answers at once. Holding a `wait` until there is news is the server's job.
-    package func answer(_ request: HubRequest, space: String) throws -> HubReply {
-        try answer(request, space: space, memory: MemoryBudget.Claim(on: objectMemory))
+    /// Answers at once. Holding a `wait` until there is news is the server's job, and so is checking the token.
+    package func answer(_ request: HubRequest, space: String, grant: Grant? = nil) throws -> HubReply {
+        try answer(request, space: space, grant: grant, memory: MemoryBudget.Claim(on: objectMemory)).reply
     }
 
     /// Answers within a claim on `objectMemory`, which the caller keeps for as long as it keeps the reply.
-    func answer(_ request: HubRequest, space: String, memory: MemoryBudget.Claim) throws -> HubReply {
-        switch request.operation {
-        case .push:
+    func answer(_ request: HubRequest, space name: String, grant: Grant?, memory: MemoryBudget.Claim) throws -> Answer {
+        if request.operation == .push {
             let push = try Push(request)
-            return try storage.write(space: space) { space in
-                try reply(to: request, in: space) {
-                    try push.apply(to: space, token: environment.random(), memory: memory, reply: &$0)
+            return try storage.write(space: name) { space in
+                try answer(request, in: space, grant: grant) { caller, reply in
+                    try push.apply(to: space, by: caller, token: environment.random(), memory: memory, reply: &reply)
                 }
             }
-        case .pull:
-            return try storage.read(space: space) { space in
-                try reply(to: request, in: space) { try pull(request, space, memory, &$0) }
+        }
+        return try storage.read(space: name) { space in
+            try answer(request, in: space, grant: grant) { caller, reply in
+                let reading = Reading(request: request, space: space, viewer: caller.viewer, memory: memory)
+                switch request.operation {
+                case .pull: try reading.pull(into: &reply)
+                case .digest: try reading.digest(into: &reply)
+                case .wait, .push: try reading.lookForNews(into: &reply)
+                }
             }
-        case .digest:
-            return try storage.read(space: space) { space in
-                try reply(to: request, in: space) { try digest(request, space, memory, &$0) }
-            }
-        case .wait:
-            return try storage.read(space: space) { space in try reply(to: request, in: space) { _ in } }
         }
     }
 
-    /// Runs `work` only if the replica's highest checkpoint is part of this hub's history.
-    private func reply(
-        to request: HubRequest, in space: any SpaceReader, work: (inout HubReply) throws -> Void
-    ) throws -> HubReply {
-        var reply = HubReply(time: environment.now(), head: space.head)
+    /// Runs `work` only if the replica's highest checkpoint is part of this hub's history, and its scope is the present one.
+    private func answer(
+        _ request: HubRequest, in space: any SpaceReader, grant: Grant?, work: (Caller, inout HubReply) throws -> Void
+    ) throws -> Answer {
+        let caller = try Caller(
+            of: request, with: grant, in: space.name, rules: rules.rules(of: space), at: environment.now())
+        var reply = HubReply(time: caller.now, head: space.head)
         reply.readerCapabilities = request.capabilities
         let known = try request.checkpoints.first { try space.token(at: $0.position) == $0.token }
-        if known == request.checkpoints.first {
-            try work(&reply)
-        } else {
+        if known != request.checkpoints.first {
             reply.knownPosition = known?.position ?? 0
+        } else if !caller.hasCurrentScope(in: request) {
+            reply.rights = caller.rights
+        } else {
+            reply.asOf = caller.viewer?.asOf
+            try work(caller, &reply)
         }
-        return reply
-    }
-
-    /// Puts the versions after the replica's cursor in the reply, as many as its budget allows and at least one.
-    private func pull(
-        _ request: HubRequest, _ space: any SpaceReader, _ memory: MemoryBudget.Claim, _ reply: inout HubReply
-    ) throws {
-        let lastWanted = min(request.until ?? .max, space.head.position)
-        var reached = max(request.cursor, lastWanted)
-        var page: [UInt8] = []
-        var count = 0
-        if reached > request.cursor {
-            let positions = request.cursor + 1...reached
-            try space.scanEntries(positions, skippingDisplaced: request.skipsDisplaced) { key, entry in
-                let fits = page.isEmpty || page.count + entry.size <= request.pageBytes
-                guard fits, reply.displaced.count < Wire.maxDisplacedVersions else {
-                    reached = entry.position - 1
-                    return false
-                }
-                if entry.isDisplaced {
-                    reply.displaced.append(DisplacedVersion(index: count, position: entry.position))
-                }
-                memory.raise(toBytes: entry.size)
-                page.append(object: key, encodedState: try space.state(of: entry))
-                count += 1
-                return true
-            }
-        }
-        reply.objects = Bytes(page)
-        if let token = try space.token(at: reached) {
-            reply.through = Checkpoint(position: reached, token: token)
-        }
-    }
-
-    /// Puts the digests of the request's ranges in the reply, or their objects if the request does not split them.
-    private func digest(
-        _ request: HubRequest, _ space: any SpaceReader, _ memory: MemoryBudget.Claim, _ reply: inout HubReply
-    ) throws {
-        let selection = try RangeSelection(request.ranges, splitDigits: request.splitDigits ?? 0)
-        let wantsObjects = request.splitDigits == nil
-        var objects: [UInt8] = []
-        try space.scanEntries(0...space.head.position, skippingDisplaced: true) { key, entry in
-            guard let part = selection.part(holding: key) else { return true }
-            memory.raise(toBytes: entry.size)
-            if wantsObjects {
-                let fits = objects.isEmpty || objects.count + entry.size <= 2 * Wire.pageBytes
-                guard fits else { throw Wire.Fault.tooLarge }
-                objects.append(object: key, encodedState: try space.state(of: entry))
-            } else {
-                let state = try space.state(of: entry)
-                reply.digests[part, default: RangeDigest()].add(key, encodedState: state)
-                // A pass over the whole space is long, and other requests should not wait for its end.
-                memory.giveBack()
-            }
-            return true
-        }
-        reply.objects = Bytes(objects)
+        return Answer(reply: reply, terms: caller.viewer?.terms)
     }
 }

@@ -102,7 +102,7 @@ final class Importer {
             try pruner?.prune(after: findings, with: writer, report: &report)
             try context.runOwnChecks(in: transaction)
             try transaction.settle()
-        } catch let error as TidemarkError where error.code == .validation {
+        } catch let error as TidemarkError where error.code == .validation || error.code == .forbidden {
             let locator = try FailureLocator(for: error, reader: reader)
             let invalidRecords = mayRetry ? locator.invalidRecords : [:]
             guard !invalidRecords.isEmpty else { throw try locator.error() }

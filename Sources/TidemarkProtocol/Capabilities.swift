@@ -13,6 +13,10 @@ package struct Capabilities: OptionSet, Sendable {
     /// A replica releases the displaced versions that it has dealt with, and a hub then forgets them.
     package static let releases: Capabilities = Capabilities(rawValue: 2)
 
+    /// A replica keeps to its rights and its scope, and a hub tells it of them. A pull from the start also brings the
+    /// published model first.
+    package static let roles: Capabilities = Capabilities(rawValue: 4)
+
     /// Everything that this build can do.
-    package static let current: Capabilities = [.outcomes, .releases]
+    package static let current: Capabilities = [.outcomes, .releases, .roles]
 }

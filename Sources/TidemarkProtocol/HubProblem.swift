@@ -14,12 +14,15 @@ package struct HubProblem: Equatable, Sendable {
         case otherSpace
         case readOnlyToken
         case messageTooLarge
+        case expiredToken
+        case unknownRole
+        case upgradeNeeded
 
         fileprivate var status: (number: Int, title: String) {
             switch self {
             case .malformedMessage, .otherVersion, .invalidSpaceName: (400, "Bad Request")
-            case .tokenNeeded, .unknownToken: (401, "Unauthorized")
-            case .adminToken, .otherSpace, .readOnlyToken: (403, "Forbidden")
+            case .tokenNeeded, .unknownToken, .expiredToken: (401, "Unauthorized")
+            case .adminToken, .otherSpace, .readOnlyToken, .unknownRole, .upgradeNeeded: (403, "Forbidden")
             case .messageTooLarge: (413, "Content Too Large")
             }
         }

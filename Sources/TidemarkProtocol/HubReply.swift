@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkMerge
+import TidemarkRoles
 
 /// What a hub answers to a request that it accepts. This is the one place that encodes and decodes it.
 ///
@@ -20,12 +21,29 @@ package struct HubReply: Sendable {
     /// Encoded objects: a pulled page, the versions that a forced push had not seen, or the objects of some ranges.
     package var objects: Bytes = ""
 
+    // MARK: Scope
+
+    /// Set if the request's `scope` is out of date. The hub has then done nothing else, and the replica must start its scope
+    /// again under these rights.
+    package var rights: Rights?
+    /// For a role, the time by which the hub has measured ages.
+    package var asOf: Instant?
+    package var notes: ScopeNotes = ScopeNotes()
+    /// In the answer to a role's wait or digest, the latest position that concerns it, or its cursor if that is later.
+    package var latestInScope: Int?
+
+    /// The position that a replica must reach to have all that concerns it.
+    package var latestNews: Int { latestInScope ?? head.position }
+
     // MARK: Pull
 
     /// The checkpoint that the page reaches.
     package var through: Checkpoint?
-    /// Which objects of the page are displaced versions.
-    package var displaced: [DisplacedVersion] = []
+    /// Which objects of the page are *displaced versions*: no current states, but the values that a forced push took from one.
+    ///
+    /// The hub keeps those values so that the pusher can list them even if its reply is lost. A replica that has met them
+    /// with the writes that beat them still pending *releases* them, and the hub then forgets them.
+    package var displaced: [PlacedVersion] = []
 
     // MARK: Push
 
@@ -53,6 +71,10 @@ package struct HubReply: Sendable {
         header.add("time", number: time.microseconds)
         header.add("head", JSONValue(head))
         header.add("known", number: knownPosition)
+        if let rights { header.add("rights", rights.json) }
+        header.add("asOf", number: asOf?.microseconds)
+        notes.write(to: &header)
+        header.add("latest", number: latestInScope)
         if let through { header.add("through", JSONValue(through)) }
         header.add("displaced", list: displaced.map(\.json))
         header.add("previousHead", number: previousHead)
@@ -72,8 +94,12 @@ package struct HubReply: Sendable {
         time = try header.required("time", \.instant)
         head = try header.required("head", \.checkpoint)
         knownPosition = try header.optional("known", \.natural)
+        rights = try header.optional("rights", Rights.decoding)
+        asOf = try header.optional("asOf", \.instant)
+        notes = try ScopeNotes(from: header)
+        latestInScope = try header.optional("latest", \.natural)
         through = try header.optional("through", \.checkpoint)
-        displaced = try header.list("displaced", DisplacedVersion.init(json:))
+        displaced = try header.list("displaced", PlacedVersion.init(json:))
         previousHead = try header.optional("previousHead", \.natural)
         outcomes = try PushOutcomes(from: header)
         kept = try header.list("kept", \.natural)

@@ -37,6 +37,7 @@ package struct HubRequest: Sendable {
     /// Its highest checkpoint first, then earlier ones.
     package var checkpoints: [Checkpoint]
     package var report: Report?
+    package var scope: ScopeClaim = ScopeClaim()
 
     // MARK: Pull
 
@@ -55,6 +56,8 @@ package struct HubRequest: Sendable {
     package var isForced: Bool = false
     /// The positions of displaced versions that the hub may forget.
     package var released: [Int] = []
+    /// For the objects that an earlier reply brought as `unpulled`, the versions that the replica has so seen.
+    package var seen: [PlacedVersion] = []
 
     // MARK: Wait
 
@@ -87,6 +90,7 @@ package struct HubRequest: Sendable {
             header.add("conflicts", number: report.conflicts)
             if let problem = report.problem { header.add("problem", JSONValue(problem)) }
         }
+        scope.write(to: &header)
         switch operation {
         case .pull:
             header.add("until", JSONValue(orNull: until))
@@ -95,6 +99,7 @@ package struct HubRequest: Sendable {
         case .push:
             header.add("force", JSONValue(isForced))
             header.add("release", numbers: released)
+            header.add("seen", list: seen.map(\.json))
         case .wait:
             header.add("seconds", number: waitSeconds)
         case .digest:
@@ -116,6 +121,8 @@ package struct HubRequest: Sendable {
             let problem = try header.optional("problem", \.string)
             report = Report(time: time, conflicts: conflicts, problem: problem)
         }
+        scope = try ScopeClaim(from: header)
+        seen = try header.list("seen", PlacedVersion.init(json:))
         until = try header.optional("until", \.natural)
         pageBytes = min(try header.optional("bytes", \.natural) ?? .max, Wire.pageBytes)
         skipsDisplaced = try header.flag("skipDisplaced")

@@ -11,10 +11,12 @@ package struct PushOutcome: Hashable, Sendable {
         case tooLarge
         /// The object has a stamp past `Wire.latestStampTime`.
         case stampTooLarge
+        /// The token's role does not allow the change, or not all of it.
+        case forbidden
         /// A code of a later hub.
         case unknown(String)
 
-        private static let known: [Code] = [.changed, .tooLarge, .stampTooLarge]
+        private static let known: [Code] = [.changed, .tooLarge, .stampTooLarge, .forbidden]
 
         init(name: String) {
             self = Self.known.first { $0.name == name } ?? .unknown(Wire.excerpt(of: name))
@@ -26,6 +28,7 @@ package struct PushOutcome: Hashable, Sendable {
             case .changed: "changed"
             case .tooLarge: "tooLarge"
             case .stampTooLarge: "stampTooLarge"
+            case .forbidden: "forbidden"
             case .unknown(let name): name
             }
         }
@@ -34,6 +37,9 @@ package struct PushOutcome: Hashable, Sendable {
     package let code: Code
     /// It is short and safe to print. It may be empty, and always is from a hub of release 1.
     package let message: String
+
+    /// The message, or the code if there is none.
+    package var reason: String { message.isEmpty ? code.name : message }
 
     package init(_ code: Code, _ message: String = "") {
         self.code = code

@@ -68,10 +68,15 @@ package struct RangeSelection {
     package func part(holding key: ObjectKey) -> String? {
         let partDigits = digits + splitDigits
         if partDigits == 0 { return "" }
+        let hash = Self.range(of: key, digits: partDigits)
+        guard ranges.contains(String(hash.prefix(digits))) else { return nil }
+        return hash
+    }
+
+    /// The range of this length that holds a key.
+    package static func range(of key: ObjectKey, digits: Int = maxDigits) -> String {
         var input: [UInt8] = []
         input.append(object: key, encodedState: "")
-        let hash = blake2b(input, length: 16).prefix((partDigits + 1) / 2).hexadecimal
-        guard ranges.contains(String(hash.prefix(digits))) else { return nil }
-        return String(hash.prefix(partDigits))
+        return String(blake2b(input, length: 16).prefix((digits + 1) / 2).hexadecimal.prefix(digits))
     }
 }

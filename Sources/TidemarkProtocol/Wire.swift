@@ -18,6 +18,8 @@ package enum Wire {
     /// The largest budget of a page.
     package static let pageBytes: Int = 4 << 20
     package static let maxPushedObjects: Int = 50_000
+    /// The limit on the objects of a role's push, and on the receipts of its page. A header may name each of them twice.
+    package static let maxObjectsOfARole: Int = 20_000
     /// How long a hub holds a long poll at the longest, which is below the usual timeout of a proxy.
     package static let maxWaitSeconds: Int = 45
     /// How many displaced versions one header may name.

@@ -21,6 +21,8 @@ package final class Connection {
     let handle: OpaquePointer
     /// What messages call the database.
     let name: String
+    /// The format of the file, as the latest transaction found it.
+    package internal(set) var format: Int = 0
     private var isDurable: Bool = true
     /// Set once SQLite has found the file corrupt.
     private(set) var corruption: TidemarkError?

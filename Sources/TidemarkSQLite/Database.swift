@@ -88,6 +88,12 @@ package final class Database: Sendable {
         return error
     }
 
+    /// False if this process can only read the file, or has lost it.
+    package var isWritable: Bool {
+        guard case .unwritable = state.current else { return true }
+        return false
+    }
+
     /// The size of the write-ahead log.
     package var logBytes: Int { path.flatMap { Path.status(of: $0 + "-wal")?.st_size } ?? 0 }
 

@@ -79,6 +79,7 @@ package struct DatabaseFormat: Sendable {
                 "\(connection.name) has format \(found), and this Tidemark reads formats up to \(version). "
                     + "It was left as it is. Upgrade Tidemark, and start this program again.")
         }
+        connection.format = found
         return found
     }
 

@@ -15,11 +15,13 @@ package final class Snapshot {
     let connection: Connection
     let entities: NameTable
     let authors: NameTable
+    let rightsCache: RightsCache
     private(set) var looseTable: ObjectTable
     lazy var links: LinkIndex = LinkIndex(for: self)
     private var declaredTables: [ObjectTable?]
 
-    init(on connection: Connection, schemas: SchemaCache) throws {
+    init(on connection: Connection, schemas: SchemaCache, rights: RightsCache) throws {
+        rightsCache = rights
         let state = try connection["SELECT replica, last_change, model_number FROM tm_state"]
             .first { (replica: $0.bits(0), lastChange: $0.integer(1), modelNumber: $0.integer(2)) }
         guard let state else { throw connection.damaged("tm_state is empty") }

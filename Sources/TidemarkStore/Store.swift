@@ -19,6 +19,7 @@ package final class Store: Sendable {
     package let database: Database
     package let environment: Environment
     private let schemas: SchemaCache = SchemaCache()
+    private let rights: RightsCache = RightsCache()
     private let commits: Atomic<Int> = Atomic(0)
     private let observers: Locked<[Observer]> = Locked([])
 
@@ -43,7 +44,7 @@ package final class Store: Sendable {
     }
 
     package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
-        try database.read { try body(Snapshot(on: $0, schemas: schemas)) }
+        try database.read { try body(Snapshot(on: $0, schemas: schemas, rights: rights)) }
     }
 
     /// Reads one commit on a second thread, and passes what `body` emits to `write` on this one. The read ends in its own
@@ -63,8 +64,9 @@ package final class Store: Sendable {
         var shouldNotify = false
         var hasErased = false
         let result = try database.write { connection in
-            let snapshot = try Snapshot(on: connection, schemas: schemas)
-            let transaction = Transaction(origin: origin, snapshot: snapshot, author: author, now: environment.now())
+            let snapshot = try Snapshot(on: connection, schemas: schemas, rights: rights)
+            let transaction = try Transaction(
+                origin: origin, snapshot: snapshot, author: author, now: environment.now())
             let result = try body(transaction)
             try transaction.finish()
             shouldNotify = transaction.shouldNotify

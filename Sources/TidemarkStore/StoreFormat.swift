@@ -25,6 +25,24 @@ enum StoreFormat {
             CREATE TABLE tm_tombstones(
               entity INTEGER NOT NULL, id TEXT NOT NULL, since INTEGER NOT NULL,
               PRIMARY KEY(entity, id)) WITHOUT ROWID;
+            CREATE TABLE tm_scope(
+              rights TEXT, as_of INTEGER, since INTEGER NOT NULL DEFAULT 0, from_start INTEGER NOT NULL DEFAULT 0);
+            INSERT INTO tm_scope DEFAULT VALUES;
+            CREATE TABLE tm_leaving(
+              entity INTEGER NOT NULL, id TEXT NOT NULL, due INTEGER NOT NULL,
+              PRIMARY KEY(entity, id)) WITHOUT ROWID;
+            CREATE INDEX tm_leaving_by_due ON tm_leaving(due);
+            CREATE TABLE tm_traces(
+              entity INTEGER NOT NULL, id TEXT NOT NULL, since INTEGER NOT NULL,
+              PRIMARY KEY(entity, id)) WITHOUT ROWID;
+            CREATE INDEX tm_traces_by_age ON tm_traces(since);
+            CREATE TABLE tm_refusals(
+              entity INTEGER NOT NULL, id TEXT NOT NULL, kind INTEGER NOT NULL, reason TEXT NOT NULL,
+              change INTEGER, PRIMARY KEY(entity, id)) WITHOUT ROWID;
+            CREATE TABLE tm_discarded(
+              entity INTEGER NOT NULL, id TEXT NOT NULL, PRIMARY KEY(entity, id)) WITHOUT ROWID;
+            CREATE TABLE tm_following(publication INTEGER, refusal TEXT, model_of_classes INTEGER);
+            INSERT INTO tm_following DEFAULT VALUES;
             """)
     }
 

@@ -18,7 +18,7 @@ package final class Transaction {
         case seed
         case pull
         case migration
-        /// Work on the store itself, which no check may stop: `verify --repair` and `compact`.
+        /// Work on the store itself, which no check may stop: `verify --repair`, `compact` and `pending discard`.
         case repair
 
         /// Whether a write that breaks one of the model's rules is refused. Otherwise the breach is listed.
@@ -38,13 +38,16 @@ package final class Transaction {
     package let replicator: Replicator
     package let conflicts: ConflictLog
     package let notes: LocalNotes
+    package let refusals: Refusals
+    /// The store's scope and rights before this transaction.
+    package let scopeAtStart: Scope
     let clock: WriteClock
     let rows: RowWriter
     let queue: MaintenanceQueue
     private let graph: GraphMaintainer
     private let modelNumberAtStart: Int
 
-    init(origin: Origin, snapshot: Snapshot, author: String?, now: Instant) {
+    init(origin: Origin, snapshot: Snapshot, author: String?, now: Instant) throws {
         self.origin = origin
         self.snapshot = snapshot
         modelNumberAtStart = snapshot.modelNumber
@@ -52,10 +55,16 @@ package final class Transaction {
         queue = MaintenanceQueue(on: snapshot.connection)
         conflicts = ConflictLog(in: snapshot)
         notes = LocalNotes(on: snapshot.connection)
-        checker = ConstraintChecker(origin: origin, snapshot: snapshot, clock: clock, queue: queue)
+        refusals = Refusals(in: snapshot)
+        scopeAtStart = try snapshot.scope()
+        let rights = scopeAtStart.rights
+        checker = ConstraintChecker(
+            origin: origin, snapshot: snapshot, clock: clock, queue: queue, holdsPartOfSpace: rights.hasRole)
+        let permissions = Permissions(rights: rights, snapshot: snapshot, clock: clock, checker: checker)
         let tracker = GraphTracker(snapshot: snapshot, queue: queue)
         rows = RowWriter(
-            origin: origin, snapshot: snapshot, clock: clock, author: author, tracker: tracker, checker: checker)
+            origin: origin, snapshot: snapshot, clock: clock, author: author, tracker: tracker, checker: checker,
+            permissions: permissions, refusals: refusals)
         graph = GraphMaintainer(rows: rows, tracker: tracker, queue: queue)
         editor = ObjectEditor(origin: origin, rows: rows, queue: queue, checker: checker, conflicts: conflicts)
         lists = ListEditor(editor: editor, rows: rows)
@@ -68,6 +77,8 @@ package final class Transaction {
     package var restorer: ConflictRestorer { ConflictRestorer(in: self) }
     package var repairer: Repairer { Repairer(in: self) }
     package var migrator: ModelMigrator { ModelMigrator(in: self) }
+    package var scope: ScopeKeeper { ScopeKeeper(in: self) }
+    package var discarder: Discarder { Discarder(in: self) }
     var seeder: Seeder { Seeder(rows: rows, editor: editor, queue: queue) }
 
     /// The number of the latest change before this transaction.
@@ -94,6 +105,7 @@ package final class Transaction {
             }
         }
         try deleter.refuseDeletesThatDidNotTake()
+        try rows.permissions.refuseIncompleteObjects()
         try checker.throwIfRefused()
     }
 

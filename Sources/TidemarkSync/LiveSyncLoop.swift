@@ -126,7 +126,7 @@ final class LiveSyncLoop {
         backoff.reset()
         if try session.stateMachine.callsForRound(reply) { return .pullIsDue }
         // Otherwise it was this replica's own push that ended the poll.
-        let cameBackEmpty = reply.head.position <= ended.transfer.cursor
+        let cameBackEmpty = reply.latestNews <= ended.transfer.cursor
         if cameBackEmpty {
             try session.stateMachine.conclude()
             try session.sleep(seconds: ended.startedAt + Self.minPollSeconds - monotonicSeconds())
@@ -145,6 +145,7 @@ final class LiveSyncLoop {
             }
             // Another process's failure, such as a command run without the token, must not stand as this one's.
             if record.problem?.reason != lastReason { return .pullIsDue }
+            if try !snapshot.discardedKeys(limit: 1).isEmpty { return .pullIsDue }
             if try snapshot.hasPending(after: checkedThrough) { return .pushIsDue }
             checkedThrough = snapshot.lastChange
             return nil

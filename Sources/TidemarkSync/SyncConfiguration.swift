@@ -19,6 +19,8 @@ public struct SyncConfiguration: Equatable, Sendable {
     public var caFile: URL?
     /// Whether a store that has synced with one space may move to another, taking all its objects along.
     public var rebinds: Bool = false
+    /// Whether the store keeps its model when another is published in the space. One whose model classes set always does.
+    public var pinsModel: Bool = false
     /// For how long a single sync goes on without progress.
     public var timeoutSeconds: Double = 30
 
@@ -64,6 +66,7 @@ public struct SyncConfiguration: Equatable, Sendable {
                 if let bound = record.space, bound != wanted.space, hasEverSynced {
                     guard rebinds else { throw Self.otherSpace(bound: bound, wanted: wanted.space) }
                     try transaction.replicator.markAllPending()
+                    try transaction.scope.noteRestoredHub()
                     record.progress.startOver(known: 0)
                     record.lastSync = nil
                 }

@@ -28,7 +28,8 @@ struct ClassMap: Sendable {
     func fitted(to store: Store) throws -> ClassMap {
         store.prefer(model)
         var fitted = self
-        fitted.model = try store.read(unchangedModel) ?? store.migrate(to: model)
+        fitted.model = try store.read(unchangedModel) ?? store.migrate(to: model, isOfClasses: true)
+        try store.pinModelToClasses()
         return fitted
     }
 
@@ -85,7 +86,7 @@ struct ClassMap: Sendable {
 
 extension Store {
     /// Adopts a program's model, and returns it as the store has it.
-    func migrate(to model: Model) throws -> Model {
+    func migrate(to model: Model, isOfClasses: Bool = false) throws -> Model {
         prefer(model)
         if let stored = try read(\.model), stored == (try? model.inheritingOriginalNames(from: stored)) {
             return stored
@@ -96,6 +97,7 @@ extension Store {
                 throw ClassMap.leftBehind(model, by: transaction.snapshot.model)
             }
             try transaction.migrator.adopt(model)
+            if isOfClasses { try transaction.snapshot.pinModelToClasses() }
             return transaction.snapshot.model ?? model
         }
         prefer(adopted)

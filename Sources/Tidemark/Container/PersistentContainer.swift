@@ -110,6 +110,35 @@ public final class PersistentContainer: Sendable {
     /// What the store holds and the state of its sync.
     public func status() throws -> StoreStatus { try store.status() }
 
+    /// The objects with changes that the hub has not acknowledged, up to `limit`.
+    public func pendingChanges(limit: Int = 1000) throws -> [PendingChange] {
+        var changes: [PendingChange] = []
+        guard limit > 0 else { return changes }
+        try store.read { snapshot in
+            try snapshot.scanPendingChanges { change in
+                changes.append(change)
+                return changes.count < limit
+            }
+        }
+        return changes
+    }
+
+    /// Gives up an object's unsent changes. After the next sync it is as the hub has it, or gone.
+    public func discardPendingChanges(of id: ObjectID) throws {
+        try store.write(.repair) { try $0.discarder.discard(id) }
+    }
+
+    /// Gives up every change that the hub has refused, and returns of how many objects.
+    @discardableResult
+    public func discardRefusedChanges() throws -> Int {
+        try store.write(.repair) { try $0.discarder.discardRefused() }
+    }
+
+    /// Writes the store's model into its space. Once that has synced, the other devices migrate to it. Returns false if the
+    /// space has this model already.
+    @discardableResult
+    public func publishModel() throws -> Bool { try store.publishModel() }
+
     /// Writes a consistent copy of the store to a new file, while others go on using it. The copy is a store that syncs.
     public func backUp(to file: URL) throws { try store.backUp(to: file.path(percentEncoded: false)) }
 

@@ -16,6 +16,8 @@ public struct HistoryToken: Hashable, Codable, Sendable {
 public struct HistoryChange: Equatable, Sendable {
     /// What happened to the object, as seen from the token.
     public let kind: ChangeKind
+    /// Whether a `delete` only says that the object has left this device's scope. It then still exists elsewhere.
+    public let isEvicted: Bool
     /// The object.
     public let objectID: ObjectID
     /// The `author` of the context that saved it; `import` or `sync` where those have none.
@@ -56,7 +58,9 @@ extension HistoryPage {
         while changes.count < limit, cursor.read < snapshot.lastChange {
             let count = min(limit - changes.count, Self.maxChangesPerRead)
             for entry in try snapshot.changes(after: &cursor, limit: count) {
-                changes.append(HistoryChange(kind: entry.kind, objectID: entry.id, author: entry.author))
+                changes.append(
+                    HistoryChange(
+                        kind: entry.kind, isEvicted: entry.isEvicted, objectID: entry.id, author: entry.author))
             }
         }
         let next = HistoryToken(history: history, known: cursor.known, read: cursor.read)

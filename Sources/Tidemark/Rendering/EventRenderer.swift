@@ -23,6 +23,7 @@ package struct EventRenderer {
         text.append(jsonMember: "change", value: Bytes(event.kind.rawValue).jsonString)
         text.append(jsonMember: "entity", value: event.id.key.entity.jsonString)
         text.append(jsonMember: "id", value: event.id.key.id.jsonString)
+        if event.isEvicted { text.append(jsonMember: "evicted", value: "true") }
         text.append(jsonMember: "values", value: "")
         return Bytes(text)
     }

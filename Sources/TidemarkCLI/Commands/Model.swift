@@ -11,7 +11,7 @@ extension Command {
         options: [.dryRun, .json],
         details: """
             It takes a model file, an .xcdatamodeld or an .xcdatamodel. No stored value changes and nothing is pushed.
-            Running processes follow at their next transaction. Models do not sync: apply it on each device.
+            Running processes follow at their next transaction. 'model publish' gives it to the other devices.
             """,
         examples: [
             "tidemark model apply Config/expenses.model.json --dry-run", "tidemark model apply Shop.xcdatamodeld",
@@ -44,6 +44,17 @@ extension Command {
         examples: ["tidemark model show > model.json"]
     ) { invocation in
         try Console.write(Bytes(invocation.storedModel().json + "\n"))
+    }
+
+    static let modelPublish: Command = Command(
+        name: "model publish", summary: "Give the store's model to every device of its space.",
+        details:
+            "The model goes out with the next sync. Each device that pulls it migrates by itself, unless it is pinned.",
+        examples: ["tidemark model publish"]
+    ) { invocation in
+        let isNew = try invocation.container().publishModel()
+        try Console.print(
+            isNew ? "Published the model. It goes out with the next sync." : "This model is published already.")
     }
 
     static let modelInfer: Command = Command(
@@ -124,7 +135,7 @@ extension ModelMigration {
             notices.append(
                 """
                 The stored names \(isDryRun ? "would be" : "are") kept as original names. Give the \
-                other devices the output of 'tidemark model show'.
+                other devices this model with 'tidemark model publish', or the output of 'tidemark model show'.
                 """)
         }
         return notices

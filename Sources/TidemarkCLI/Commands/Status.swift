@@ -97,6 +97,10 @@ extension StoreStatus {
             add("Hub", "\(hub), space \(space ?? "")")
             add("Last sync", lastCaughtUp.map { ago($0, now) } ?? "never")
         }
+        if let assignment = rights.rights.assignment {
+            add("Role", [assignment.role, assignment.valuesText].filter { !$0.isEmpty }.joined(separator: ", "))
+        }
+        if rights.isReadOnly { add("Role", "read-only") }
         add("Daemon", hasDaemon ? "running" : "not running")
         add("Objects", textOfObjects)
         if let modelFingerprint { add("Model", modelFingerprint) }
@@ -104,6 +108,7 @@ extension StoreStatus {
             let oldest = oldestPendingWrite.map { ", the oldest from \(ago($0, now))" }
             add("Pending", pending.grouped + (oldest ?? ""))
         }
+        if refused > 0 { add("Refused", "\(refused.grouped); see 'tidemark pending'") }
         if conflicts > 0 { add("Conflicts", "\(conflicts.grouped); see 'tidemark conflicts'") }
         if abs(clockOffsetSeconds) >= Self.minShownClockOffsetSeconds {
             let direction = clockOffsetSeconds > 0 ? "ahead of" : "behind"

@@ -19,10 +19,10 @@ struct Command: Sendable {
 
     /// Every command, in the order in which help lists them.
     static let all: [Command] = [
-        .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .conflicts, .conflictsRestore,
-        .conflictsDismiss, .verify, .backup, .compact, .modelApply, .modelShow, .modelInfer, .modelSwift, .daemon,
-        .hubServe, .hubStatus, .hubBackup, .hubTokenAdd, .hubTokenList,
-        .hubTokenRevoke, .manual, .completions,
+        .importJSON, .export, .get, .put, .delete, .query, .watch, .sync, .status, .pending, .pendingDiscard,
+        .conflicts, .conflictsRestore, .conflictsDismiss, .verify, .backup, .compact, .modelApply, .modelShow,
+        .modelPublish, .modelInfer, .modelSwift, .daemon, .hubServe, .hubStatus, .hubBackup, .hubRulesApply,
+        .hubRulesShow, .hubTokenAdd, .hubTokenSet, .hubTokenList, .hubTokenRevoke, .manual, .completions,
     ]
 }
 
@@ -35,8 +35,11 @@ struct Option: Sendable {
     let help: String
     /// Whether the environment and the config file can give it too.
     let isSetting: Bool
+    /// Whether its flag may be given several times, with different values.
+    let isRepeatable: Bool
 
-    init(_ name: String, _ value: String? = nil, _ help: String, isSetting: Bool = false) {
+    init(_ name: String, _ value: String? = nil, _ help: String, isSetting: Bool = false, isRepeatable: Bool = false) {
+        self.isRepeatable = isRepeatable
         self.name = name
         self.value = value
         self.help = help

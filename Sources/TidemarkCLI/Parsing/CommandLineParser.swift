@@ -6,7 +6,7 @@ enum Request {
     /// Print this help or version, and do nothing else.
     case text(String)
     /// Run the command. Its flags are by name, and a switch has the value "true".
-    case run(Command, operands: [String], flags: [String: String])
+    case run(Command, operands: [String], flags: [String: [String]])
 
     /// Flags may stand anywhere, before the command too.
     init(parsing arguments: [String]) throws(TidemarkError) {
@@ -57,8 +57,8 @@ enum Request {
     /// Checks the flags against the command's options, and returns their values by name.
     private static func values(
         of flags: [CommandLineWords.Flag], for command: Command
-    ) throws(TidemarkError) -> [String: String] {
-        var values: [String: String] = [:]
+    ) throws(TidemarkError) -> [String: [String]] {
+        var values: [String: [String]] = [:]
         for flag in flags {
             let written = flag.written
             let option = try option(for: flag, of: command)
@@ -70,10 +70,10 @@ enum Request {
                 throw TidemarkError(.usage, "\(written) takes no value.")
             }
             let value = flag.value ?? "true"
-            if let earlier = values[flag.name], earlier != value {
+            if !option.isRepeatable, let earlier = values[flag.name]?.last, earlier != value {
                 throw TidemarkError(.usage, "\(written) is given twice with different values. Keep one.")
             }
-            values[flag.name] = value
+            values[flag.name, default: []].append(value)
         }
         return values
     }

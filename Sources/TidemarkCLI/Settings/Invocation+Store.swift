@@ -73,6 +73,10 @@ extension Invocation {
         configuration.tokenFile = tokenFile.map { URL(filePath: $0) }
         configuration.caFile = self[.caFile].map { URL(filePath: $0) }
         configuration.rebinds = try isSet(.rebind)
+        let pinsModel = try parsed(.model, as: "'pinned' or 'published'") {
+            ["pinned": true, "published": false][$0.lowercased()]
+        }
+        configuration.pinsModel = pinsModel ?? false
         if let timeout = try seconds(.timeout) { configuration.timeoutSeconds = max(timeout, 0.1) }
         try blaming(.hub) { try SyncConfiguration(hub: configuration.hub).check() }
         try blaming(.caFile) {
@@ -96,5 +100,9 @@ extension Option {
         "timeout", "SECONDS", "How long to go on without progress (30).", isSetting: true)
     static let rebind: Option = Option("rebind", nil, "Move this store, with all its objects, to another space.")
 
-    static let syncing: [Option] = [.hub, .space, .tokenFile, .caFile, .timeout]
+    static let model: Option = Option(
+        "model", "WHICH", "'pinned' keeps the store's model; 'published' (the default) follows the space's.",
+        isSetting: true)
+
+    static let syncing: [Option] = [.hub, .space, .tokenFile, .caFile, .timeout, .model]
 }

@@ -5,12 +5,12 @@ import TidemarkOS
 struct Invocation: Sendable {
     let operands: [String]
     /// By the option's name.
-    private let flags: [String: String]
+    private let flags: [String: [String]]
     private var config: ConfigFile = ConfigFile()
     /// The config file that was read, if any.
     private(set) var configPath: String?
 
-    init(operands: [String], flags: [String: String]) throws {
+    init(operands: [String], flags: [String: [String]]) throws {
         self.operands = operands
         self.flags = flags
         let namedConfig = self[.config] ?? environmentValue(Option.config.variable)
@@ -35,6 +35,9 @@ struct Invocation: Sendable {
 
     /// The option's text, or nil if it was not given.
     subscript(option: Option) -> String? { entry(option)?.value }
+
+    /// Every value of a flag that may be repeated.
+    func all(_ option: Option) -> [String] { flags[option.name] ?? [] }
 
     func isGivenAsFlag(_ option: Option) -> Bool { flags[option.name] != nil }
 
@@ -76,7 +79,7 @@ struct Invocation: Sendable {
 
     /// The option's text, with where it came from.
     private func entry(_ option: Option) -> ConfigFile.Entry? {
-        if let value = flags[option.name] {
+        if let value = flags[option.name]?.last {
             return ConfigFile.Entry(value: value, origin: "--\(option.name)")
         }
         guard option.isSetting else { return nil }

@@ -1,4 +1,5 @@
 import Tidemark
+import TidemarkBase
 import TidemarkImport
 import TidemarkOS
 import TidemarkService
@@ -54,6 +55,9 @@ struct SocketRoutes: Sendable {
         case ["v1", "status"]:
             try expect("GET")
             return .answering(on: pools.readers) { _ in .json(try container.status().json) }
+        case ["v1", "pending"]:
+            try expect("GET")
+            return .answering(on: pools.queries) { _ in try pendingChanges() }
         case ["metrics"]:
             try expect("GET")
             return .answering(on: pools.readers) { _ in
@@ -75,7 +79,7 @@ struct SocketRoutes: Sendable {
         default:
             let message = """
                 There is no such route. They are /v1/status, /v1/objects/ENTITY[/ID], /v1/import, \
-                /v1/batch, /v1/sync, /v1/changes and /metrics.
+                /v1/batch, /v1/sync, /v1/pending, /v1/changes and /metrics.
                 """
             throw HTTPResponse.problem(404, message)
         }
@@ -88,6 +92,21 @@ struct SocketRoutes: Sendable {
         return .answering(on: pools.readers) { _ in
             try streams.open(since: since, entities: parameters.all("entity"))
         }
+    }
+
+    private func pendingChanges() throws -> HTTPResponse {
+        var body = SpooledBody(folder: spoolFolder)
+        var separator: Bytes = ""
+        try body.append("[")
+        try container.store.read { snapshot in
+            try snapshot.scanPendingChanges { change in
+                try body.append(exchange(&separator, with: ","))
+                try body.append(change.json.json)
+                return true
+            }
+        }
+        try body.append("]")
+        return body.response(type: "application/json")
     }
 
     private func importing(_ parameters: QueryParameters) throws -> HTTPRoute {

@@ -56,7 +56,7 @@ struct AdminRoutes: Sendable {
         guard let grant = try grant(ofVisitor: request) else {
             return FleetPage.signIn(status: 401, complaint: nil)
         }
-        guard grant.role == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
+        guard grant.access == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
         let hasCookie = request.cookie(AdminSessions.cookieName) != nil
         return FleetPage.response(for: try status(space: grant.space), canSignOut: hasCookie)
     }
@@ -72,7 +72,7 @@ struct AdminRoutes: Sendable {
         guard let grant = try storage.grant(for: token) else {
             return FleetPage.signIn(status: 401, complaint: "This hub does not know that token.")
         }
-        guard grant.role == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
+        guard grant.access == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
         let cookie = sessions.start(for: grant, now: Environment.system.now())
         return redirectToPage(request, cookie: cookie, lastingSeconds: AdminSessions.seconds)
     }
@@ -83,7 +83,7 @@ struct AdminRoutes: Sendable {
             guard let grant = try request.bearerToken.flatMap(storage.grant(for:)) else {
                 throw HTTPResponse.unauthorised("The metrics need an admin token.")
             }
-            guard grant.role == .admin else { throw HTTPResponse.problem(403, Self.notAdmin) }
+            guard grant.access == .admin else { throw HTTPResponse.problem(403, Self.notAdmin) }
             space = grant.space
         }
         // The process's own figures are about every space.

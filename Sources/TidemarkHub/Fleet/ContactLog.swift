@@ -66,7 +66,9 @@ final class ContactLog: Sendable {
     /// The position that the device has pulled up to once it has taken this reply.
     private static func cursor(after request: HubRequest, _ reply: HubReply) -> Int {
         let hasDiverged = reply.knownPosition != nil
-        if hasDiverged { return 0 }
+        if hasDiverged || reply.rights != nil { return 0 }
+        // A role that has all that concerns it is not behind, wherever its cursor is.
+        if reply.latestNews <= request.cursor { return reply.head.position }
         let isCaughtUpAfterPush = reply.previousHead == request.cursor
         if isCaughtUpAfterPush { return reply.head.position }
         return reply.through?.position ?? request.cursor

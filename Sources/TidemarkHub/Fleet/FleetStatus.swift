@@ -12,7 +12,7 @@ package struct FleetStatus {
     package struct Device {
         package let name: String
         package let space: String
-        package let role: Grant.Role
+        package let access: Access
         package let lastSeen: Instant?
         /// How many changes of its space it has not pulled.
         package let behind: Int
@@ -45,7 +45,7 @@ package struct FleetStatus {
 
         let fleet = try storage.fleet()
         var devices: [Device] = []
-        for (grant, contact) in fleet.devices where grant.role != .admin && isCovered(grant.space) {
+        for (grant, contact) in fleet.devices where grant.access != .admin && isCovered(grant.space) {
             let head = fleet.heads[grant.space ?? ""] ?? 0
             devices.append(Self.device(grant, contact, head: head, now: now))
         }
@@ -75,7 +75,7 @@ package struct FleetStatus {
 
     private static func device(_ grant: Grant, _ contact: Contact?, head: Int, now: Instant) -> Device {
         var device = Device(
-            name: grant.name, space: grant.space ?? "", role: grant.role,
+            name: grant.name, space: grant.space ?? "", access: grant.access,
             lastSeen: contact?.time.wholeSeconds, behind: max(head - (contact?.cursor ?? 0), 0),
             conflicts: contact?.conflicts ?? 0, clockOffsetSeconds: contact?.clockOffsetSeconds ?? 0)
         let refusal = contact?.refusal ?? ""
@@ -121,7 +121,7 @@ package struct FleetStatus {
         let listed = devices.map { device -> JSONValue in
             [
                 "name": JSONValue(device.name), "space": JSONValue(device.space),
-                "role": JSONValue(device.role.rawValue),
+                "role": JSONValue(device.access.name),
                 "lastSeen": JSONValue(orNull: device.lastSeen?.rfc3339),
                 "behind": JSONValue(device.behind),
                 "conflicts": JSONValue(device.conflicts),

@@ -2,11 +2,10 @@ import TidemarkBase
 import TidemarkMerge
 import TidemarkProtocol
 
-/// Decides, for each object of a push, whether the hub takes it.
+/// Decides, for each object of a push, whether any hub could take it. `RoleGate` decides whether this pusher may write it.
 ///
-/// Every pushed object passes `refusal(of:merge:)` before anything of it is written, and before anything of the hub's
-/// copy is put in the reply. So any rule about single objects, such as who may write which, belongs there. A refusal
-/// holds up no other object, and the replica keeps the refused one pending and names it in its status.
+/// Every pushed object passes `refusal(of:merge:)` before anything of it is written. A refusal holds up no other object,
+/// and the replica keeps the refused one pending and names it in its status.
 struct Admission {
     private static let tooLarge: PushOutcome = PushOutcome(
         .tooLarge, "The object would be past the hub's limit on bytes or on cells.")

@@ -4,22 +4,32 @@ import TidemarkProtocol
 
 /// The merge of one pushed object into the state that the hub has, by the rules of `docs/merging.md`. It writes nothing.
 struct ObjectMerge {
-    /// The cells that were pushed.
-    let pushed: ObjectState
+    /// The cells that were pushed, without any that are left out.
+    private(set) var pushed: ObjectState
     /// The hub's cells before the merge.
     let old: ObjectState
     /// The hub's cells after the merge.
-    let merged: ObjectState
+    private(set) var merged: ObjectState = ObjectState()
     /// The encoding of `old`.
     let oldState: Bytes
     /// The encoding of `merged`, or nil if the merge changes nothing.
-    let newState: Bytes?
+    private(set) var newState: Bytes?
 
     init(of object: WireObject, into stored: StoredVersions) throws {
         let current = try stored.load(stored.current)
         pushed = try object.state
         oldState = current.encoded
         old = current.state
+        merge()
+    }
+
+    /// Merges again as if the cells with these names had not been pushed.
+    mutating func leaveOut(_ names: Set<Bytes>) {
+        pushed.cells.removeAll { names.contains($0.name) }
+        merge()
+    }
+
+    private mutating func merge() {
         merged = old.merged(with: pushed)
         newState = merged == old ? nil : merged.encoded
     }

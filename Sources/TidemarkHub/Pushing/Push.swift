@@ -4,7 +4,7 @@ import TidemarkProtocol
 
 /// One push, which is checked before its space is locked and then merged into the space.
 ///
-/// Each object has an outcome of its own: it is taken, it is left for after a pull, or `Admission` refuses it.
+/// Each object has an outcome of its own: it is taken, it is left for after a pull, or `Admission` or `RoleGate` refuses it.
 struct Push {
     private static let keysPerLookup: Int = 256
 
@@ -23,17 +23,21 @@ struct Push {
     }
 
     /// Merges the objects into the space as one commit with this token, and fills in the reply.
-    func apply(to space: any SpaceWriter, token: UInt64, memory: MemoryBudget.Claim, reply: inout HubReply) throws {
+    func apply(
+        to space: any SpaceWriter, by caller: Caller, token: UInt64, memory: MemoryBudget.Claim, reply: inout HubReply
+    ) throws {
         // After the commit this thread may wait for the database again, behind a push that waits for memory.
         defer { memory.giveBack() }
-        try forgetReleasedVersions(in: space)
+        guard caller.viewer == nil || objects.count <= Wire.maxObjectsOfARole else {
+            throw Wire.Fault.malformed("a role's push has up to \(Wire.maxObjectsOfARole.grouped) objects")
+        }
+        try forgetReleasedVersions(in: space, for: caller)
 
-        let admission = Admission(at: reply.time)
-        var merger = PushMerger(request, admission: admission, space: space, memory: memory)
+        var merger = PushMerger(request, by: caller, space: space, memory: memory)
         for start in stride(from: 0, to: objects.count, by: Self.keysPerLookup) {
             let batch = objects[start..<min(start + Self.keysPerLookup, objects.count)]
             for (index, entries) in zip(batch.indices, try space.entries(of: batch.map(\.key))) {
-                if let outcome = try merger.take(objects[index], over: entries) {
+                if let outcome = try merger.take(objects[index], number: index, over: entries) {
                     reply.outcomes.add(outcome, forObjectAt: index)
                 }
             }
@@ -41,16 +45,25 @@ struct Push {
         let lastPosition = try merger.finish()
 
         reply.previousHead = space.head.position
-        reply.objects = Bytes(merger.unseen.encoded)
+        // The notes count from the first object, so those that they name go first.
+        reply.objects = Bytes((merger.gate?.objects.encoded ?? []) + merger.unseen.encoded)
+        reply.notes = merger.gate?.notes ?? ScopeNotes()
         reply.kept = merger.unseen.releasable
         guard lastPosition > space.head.position else { return }
         reply.head = Checkpoint(position: lastPosition, token: token)
         try space.advance(to: reply.head)
     }
 
-    private func forgetReleasedVersions(in space: any SpaceWriter) throws {
-        guard !request.released.isEmpty else { return }
-        let removedAny = try space.removeDisplaced(at: request.released)
+    /// A role releases only what its own pushes displaced, since another device may still need the rest.
+    private func forgetReleasedVersions(in space: any SpaceWriter, for caller: Caller) throws {
+        var released = request.released
+        if let ownTerm = caller.viewer?.ownTerm {
+            let index = ScopeIndex(tables: space.tables)
+            released = try released.filter { try index.hasMatch(of: ownTerm, at: $0) }
+            try space.tables.delete(at: released, from: ScopeIndex.matchesTable)
+        }
+        guard !released.isEmpty else { return }
+        let removedAny = try space.removeDisplaced(at: released)
         // What is released may be values that a forced floor dropped.
         if removedAny { space.noteErasure() }
     }

@@ -19,8 +19,15 @@ struct StoredVersions {
     /// Reads the state of one of these versions.
     func load(_ entry: VersionEntry) throws -> (encoded: Bytes, state: ObjectState) {
         let encoded = try space.state(of: entry)
+        return (encoded, try ObjectState(stored: encoded, of: key))
+    }
+}
+
+extension ObjectState {
+    /// Decodes the state of a version that the hub has stored.
+    init(stored encoded: Bytes, of key: ObjectKey) throws(TidemarkError) {
         do {
-            return (encoded, try ObjectState(decoding: encoded))
+            try self.init(decoding: encoded)
         } catch {
             let cause = "The hub's copy of \(key) is damaged: \(error.reason)."
             throw TidemarkError(.store, "\(cause) Restore the hub from a backup.")

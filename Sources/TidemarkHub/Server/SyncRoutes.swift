@@ -27,7 +27,7 @@ struct SyncRoutes: Sendable {
         self.writeProbe = writeProbe
         self.requiresTokens = requiresTokens
         hub = Hub(storage: storage)
-        longPolls = LongPollRegistry(storage: storage, database: database)
+        longPolls = LongPollRegistry(hub: hub, database: database)
         contacts = ContactLog(storage: storage, database: database)
     }
 
@@ -60,20 +60,23 @@ struct SyncRoutes: Sendable {
         return deciding
     }
 
-    /// Throws unless the token allows the request as a whole. `Admission` judges the single objects of a push.
+    /// Throws unless the token allows the request as a whole. `RoleGate` judges the single objects of a push.
     private func authorise(_ grant: Grant, _ operation: HubRequest.Operation, space: String) throws {
         func refusal(_ code: HubProblem.Code, _ detail: String) -> HTTPResponse {
             contacts.note(refusal: detail, of: grant)
             return .refusal(code, detail)
         }
-        if grant.role == .admin {
+        if grant.hasExpired(at: Environment.system.now()) {
+            throw refusal(.expiredToken, "The token has expired.").adding("WWW-Authenticate", "Bearer")
+        }
+        if grant.access == .admin {
             throw HTTPResponse.refusal(.adminToken, "An admin token sees the fleet, and cannot sync.")
         }
         if grant.space != space {
             let granted = (grant.space ?? "").quoted
             throw refusal(.otherSpace, "The token is for the space \(granted), not \(space.quoted).")
         }
-        if operation == .push, grant.role == .readOnly {
+        if operation == .push, grant.access == .readOnly {
             throw refusal(.readOnlyToken, "The token is read-only, so local writes cannot be sent.")
         }
     }
@@ -89,17 +92,20 @@ struct SyncRoutes: Sendable {
             defer { extendLifetime((requestClaim, objectClaim)) }
             do {
                 let request = try HubRequest(operation, decoding: bytes(of: body, within: requestClaim))
-                let reply = try database.run {
-                    try hub.answer(request, space: space, memory: objectClaim)
+                let answer = try database.run {
+                    try hub.answer(request, space: space, grant: grant, memory: objectClaim)
                 }
+                let reply = answer.reply
                 contacts.note(request, reply, at: arrival, space: space, by: grant)
-                let hasNews = reply.knownPosition != nil || reply.head.position > request.cursor
+                let hasNews = reply.knownPosition != nil || reply.rights != nil || reply.latestNews > request.cursor
                 if operation == .wait, !hasNews {
-                    longPolls.hold(responder, for: request, space: space, grant: grant, ticket: ticket)
+                    let poll = LongPoll(request, answeredBy: answer, grant: grant, responder: responder)
+                    longPolls.hold(poll, in: space, ticket: ticket)
                 } else {
                     responder.send(HTTPResponse { reply })
                 }
             } catch {
+                if let refusal = error as? HubRefusal, let grant { contacts.note(refusal: refusal.detail, of: grant) }
                 let response = HTTPResponse { throw error }
                 if operation == .push, response.status >= 500 { writeProbe.notePushFailure() }
                 responder.send(response)
@@ -150,6 +156,8 @@ extension HTTPResponse {
             self = .message(try reply().encoded())
         } catch let fault as Wire.Fault {
             self = .refusal(for: fault)
+        } catch let refusal as HubRefusal {
+            self = .refusal(refusal.code, refusal.detail)
         } catch {
             self.init(error: error)
         }

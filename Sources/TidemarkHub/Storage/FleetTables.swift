@@ -18,23 +18,19 @@ protocol FleetTables: HubStorage {
 // MARK: Tokens
 
 extension FleetTables {
-    /// The query whose rows `tokenRecord(in:)` reads.
-    static var selectingTokens: String {
-        """
-        SELECT name, hash, space, role, created, seen, position, conflicts, clock_offset, refusal
-        FROM tidemark_tokens
-        """
-    }
+    /// The query whose rows `tokenRecord(in:)` reads. Format 1 has only the first columns.
+    static var selectingTokens: String { "SELECT * FROM tidemark_tokens" }
 
     package func addToken(_ grant: Grant) throws -> Bool {
         let sql = """
-            INSERT INTO tidemark_tokens(name, hash, space, role, created)
-            VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING 1
+            INSERT INTO tidemark_tokens(name, hash, space, created, tells_rights, role, assignment, expires)
+            VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING 1
             """
-        let values: [SQLValue] = [
-            SQLValue(grant.name), .blob(grant.hash), .textOrNull(grant.space),
-            SQLValue(grant.role.rawValue), .integer(grant.created.microseconds),
+        let identity: [SQLValue] = [
+            SQLValue(grant.name), .blob(grant.hash), .textOrNull(grant.space), .integer(grant.created.microseconds),
+            .integer(grant.tellsRights ? 1 : 0),
         ]
+        let values = identity + grant.changeableColumns
         let added = try writing(isDurable: true, announcing: nil) { run in try run(sql, values) }
         return !added.isEmpty
     }
@@ -51,25 +47,34 @@ extension FleetTables {
         try tokenRecords().map(\.grant).sorted { Bytes($0.name) < Bytes($1.name) }
     }
 
+    package func updateToken(_ grant: Grant) throws -> Bool {
+        let sql = "UPDATE tidemark_tokens SET role = $1, assignment = $2, expires = $3 WHERE hash = $4 RETURNING 1"
+        let changed = try writing(isDurable: true, announcing: .accessChanged) { run in
+            try run(sql, grant.changeableColumns + [.blob(grant.hash)])
+        }
+        return !changed.isEmpty
+    }
+
     package func revokeToken(named name: String) throws -> Bool {
-        let removed = try writing(isDurable: true, announcing: .tokenRevoked) { run in
+        let removed = try writing(isDurable: true, announcing: .accessChanged) { run in
             try run("DELETE FROM tidemark_tokens WHERE name = $1 RETURNING 1", [SQLValue(name)])
         }
         return !removed.isEmpty
     }
 
-    static func tokenRecord(in row: [SQLValue]) throws -> TokenRecord {
+    static func tokenRecord(in stored: [SQLValue]) throws -> TokenRecord {
+        let row = stored + [SQLValue](repeating: .null, count: max(13 - stored.count, 0))
         guard let name = row[0].string,
             let hash = row[1].bytes,
-            let role = Grant.Role(rawValue: row[3].string ?? ""),
+            let access = Access(stored: row[3].string, assignment: row[10].bytes),
             let created = row[4].integer
         else {
             throw TidemarkError(
                 .store, "The hub's list of tokens is damaged. Restore the hub from a backup.")
         }
         let grant = Grant(
-            name: name, hash: hash, space: row[2].string, role: role,
-            created: Instant(microseconds: created))
+            name: name, hash: hash, space: row[2].string, access: access, created: Instant(microseconds: created),
+            expires: row[11].integer.map(Instant.init(microseconds:)), tellsRights: row[12].integer == 1)
         guard let seen = row[5].integer else { return (grant, nil) }
 
         var contact = Contact(time: Instant(microseconds: seen))
@@ -165,6 +170,13 @@ extension FleetTables {
             .integer(traffic.pushes), .integer(traffic.pulls),
         ]
         _ = try run(sql, values)
+    }
+}
+
+extension Grant {
+    /// The values of the columns `role`, `assignment` and `expires`.
+    fileprivate var changeableColumns: [SQLValue] {
+        [SQLValue(access.storedName), .textOrNull(assignment?.json.description), .integerOrNull(expires?.microseconds)]
     }
 }
 

@@ -24,6 +24,8 @@ package protocol HubStorage: Sendable {
     func grant(named name: String) throws -> Grant?
     /// Returns every grant, sorted by name.
     func grants() throws -> [Grant]
+    /// Replaces what the token with this grant's hash allows, and returns false if there is no such token.
+    func updateToken(_ grant: Grant) throws -> Bool
     /// Returns false if there is no such token.
     func revokeToken(named name: String) throws -> Bool
 
@@ -56,7 +58,8 @@ package typealias FleetRecords = (devices: [TokenRecord], heads: [String: Int], 
 /// What a storage tells its observers.
 package enum HubEvent: Equatable, Sendable {
     case commit(space: String, head: Checkpoint)
-    case tokenRevoked
+    /// A token was revoked or changed, or a space has new rules.
+    case accessChanged
     /// Events may have been missed.
     case gap
 }
@@ -136,14 +139,23 @@ package struct VersionEntry {
 
 /// One space as of one commit. It is valid only inside the closure that it is lent to.
 package protocol SpaceReader {
+    var name: String { get }
     /// The checkpoint of the space's latest commit.
     var head: Checkpoint { get }
+    /// The text that `SpaceRules` reads, or nil if the space has no rules.
+    var storedRules: Bytes? { get }
+    /// The way to the space's `ScopeIndex`.
+    var tables: SpaceTables { get }
     /// The token of the first commit at or after a position between the start and the head.
     func tokenOfCommit(from position: Int) throws -> UInt64?
     /// Visits the versions in a range of positions, in order, while `visit` returns true.
     func scanEntries(
         _ positions: ClosedRange<Int>, skippingDisplaced: Bool, _ visit: (ObjectKey, VersionEntry) throws -> Bool
     ) throws
+    /// For each key, its versions in order. The last is the current one.
+    func entries(of keys: [ObjectKey]) throws -> [[VersionEntry]]
+    /// The versions at those of some positions that have one.
+    func versions(at positions: [Int]) throws -> [Int: (key: ObjectKey, entry: VersionEntry)]
     /// The state of the version at a position, if there is one.
     func state(at position: Int) throws -> Bytes?
 }
@@ -173,8 +185,8 @@ extension SpaceReader {
 
 /// One space inside a write, which commits whole or not at all. `head` stays as it was at the start.
 package protocol SpaceWriter: SpaceReader {
-    /// For each key, its versions in order. The last is the current one.
-    func entries(of keys: [ObjectKey]) throws -> [[VersionEntry]]
+    /// Replaces the rules, for which the space must have been indexed, and tells the observers.
+    func setRules(_ text: Bytes) throws
     /// Removes the displaced versions among those at some positions, and returns whether there were any.
     func removeDisplaced(at positions: [Int]) throws -> Bool
     /// Removes the versions at some positions, then adds versions.

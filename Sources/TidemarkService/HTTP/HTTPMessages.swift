@@ -139,7 +139,7 @@ package struct HTTPResponse: Error, Sendable {
     private static let maxListedFailures: Int = 100
 
     private static let statusByCode: [TidemarkError.Code: Int] = [
-        .usage: 400, .notFound: 404, .invalidData: 422, .validation: 422, .model: 422,
+        .usage: 400, .forbidden: 403, .notFound: 404, .invalidData: 422, .validation: 422, .model: 422,
         .hub: 502, .store: 503, .unavailable: 503, .diskFull: 507,
     ]
 

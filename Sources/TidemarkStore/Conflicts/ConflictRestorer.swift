@@ -1,7 +1,7 @@
 import TidemarkBase
 import TidemarkMerge
 import TidemarkModel
-import TidemarkSQLite
+import TidemarkRoles
 
 /// Writes what an entry of the conflict list says was discarded, as a new local write that syncs.
 package struct ConflictRestorer {
@@ -29,8 +29,13 @@ package struct ConflictRestorer {
             try transaction.deleter.delete([entry.key])
             return
         }
-        guard let loaded = try snapshot.load(entry.key) else {
-            throw snapshot.connection.damaged("a conflict names \(entry.key), which is not there")
+        guard entry.key != .publishedModel else {
+            let remedy = "Apply the model that you want, publish it, and dismiss the entry."
+            throw TidemarkError(.invalidData, "Entry \(number) is of two models that were published at once. \(remedy)")
+        }
+        guard let loaded = try snapshot.load(entry.key), !loaded.isTraceOfEviction else {
+            let remedy = "Write the value on a device that has the object, and dismiss the entry."
+            throw TidemarkError(.notFound, "\(entry.object) has left this device. \(remedy)")
         }
         let reviver = Reviver(rows: transaction.rows, queue: transaction.queue)
         let object = try reviver.revived(loaded, evenIfInvisible: true)

@@ -2,7 +2,7 @@ import TidemarkBase
 import TidemarkMerge
 import TidemarkModel
 
-/// A local edit that came too late, because its object was deleted between the read and the save.
+/// A local edit that came too late, because its object was deleted or evicted between the read and the save.
 ///
 /// The object stays deleted and none of its cells changes. Each value of the edit goes on the conflict list, where it
 /// can be restored like any other edit that met a delete.
@@ -22,7 +22,9 @@ package struct LateEdit {
     @discardableResult
     package func list(in transaction: Transaction) throws -> Bool {
         let key = transaction.snapshot.key(of: objectID)
-        guard let state = try transaction.snapshot.load(key)?.state, state.existence != .unknown else { return false }
+        guard let object = try transaction.snapshot.load(key) else { return false }
+        let state = object.state
+        guard state.existence != .unknown || object.isTraceOfEviction else { return false }
         let edit = try Edit(objectID, fields: fields, in: transaction.snapshot.model)
         try edit.checkValues()
         let values = edit.fields.filter { Self.isLost($0, of: edit.entity, in: state) }

@@ -36,7 +36,10 @@ package struct Eraser {
     }
 
     /// Erases every tombstone that is not held, and that this store has known as deleted for at least this long.
+    ///
+    /// A store with a role erases none, since it cannot see what other devices need, and a read-only one could not send that.
     func eraseTombstones(olderThanSeconds retention: Double) throws -> Int {
+        guard transaction.scopeAtStart.rights.isUnrestricted else { return 0 }
         var erasedCount = 0
         // Nothing is settled until this is over, so a tombstone is judged as it stood.
         try snapshot.looseTable.forEach(where: "NOT tm_visible", through: snapshot.lastChange) { object in

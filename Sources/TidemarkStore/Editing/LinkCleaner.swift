@@ -3,9 +3,12 @@ import TidemarkModel
 
 /// Nulls links on behalf of a rule, such as `nullify` or the rule that an object has one partner.
 ///
-/// Such a null keeps the stamp of the link that it replaces, so any write that somebody has made since wins.
+/// Such a null keeps the stamp of the link that it replaces, so any write that somebody has made since wins. One that the
+/// store's role may not write is skipped, since the link reads as null all the same.
 struct LinkCleaner {
     let rows: RowWriter
+    /// Whether a null that the role may not write refuses the save instead.
+    var isIndispensable: Bool = false
 
     private var snapshot: Snapshot { rows.snapshot }
 
@@ -14,7 +17,7 @@ struct LinkCleaner {
         guard var object = try snapshot.load(source) else { return }
         guard object.state.targets(of: link.relationship).contains(link.target) else { return }
         object.state.nullify(link)
-        try rows.update(object)
+        if try isIndispensable || rows.permissions.allow(object) { try rows.update(object) }
     }
 
     /// Nulls every other claim on either side of the pair that the object's cell now names.

@@ -134,7 +134,7 @@ package final class ListEditor {
         var member = try snapshot.load(key) ?? StoredObject(key: key, entity: family[0])
         guard member.state[field.name]?.value != field.value else { return }
         member.state.write([field], at: try rows.clock.stamp(over: member))
-        try rows.update(member)
+        if try rows.permissions.allow(member) { try rows.update(member) }
     }
 
     /// Clears a member's own side, if that holds the link.

@@ -4,6 +4,8 @@ import TidemarkModel
 
 /// Deletes objects by the model's rules, as Core Data does, in real writes: `deny` refuses the save, `cascade` deletes, and
 /// `nullify` writes null. A delete either takes effect or is refused.
+///
+/// What cascades, and the store's role may not delete, is left as it is. Its parent's delete hides it on every device.
 package final class ObjectDeleter {
     private let rows: RowWriter
     private let snapshot: Snapshot
@@ -35,7 +37,8 @@ package final class ObjectDeleter {
         // Losing claims go first, while every winner is still there to be seen.
         try order.forEach(dropLosingClaims)
         for key in order { try unlinkBeforeNamesakeTakesOver(key, doomed: doomed) }
-        for key in order { try markDeleted(key, doomed: doomed) }
+        let spared = try forbiddenCascade(from: keys)
+        for key in order { try markDeleted(key, doomed: doomed, isSpared: spared.contains(key)) }
         return order
     }
 
@@ -73,6 +76,15 @@ package final class ObjectDeleter {
         return order
     }
 
+    /// The objects that the role may not delete, and that cascade from one of these that it may.
+    private func forbiddenCascade(from keys: [ObjectKey]) throws -> Set<ObjectKey> {
+        guard rows.permissions.rights.hasRole else { return [] }
+        func isAllowed(_ key: ObjectKey) throws -> Bool {
+            try snapshot.load(key).map(rows.permissions.allowDeleting) ?? true
+        }
+        return Set(try withCascade(keys.filter(isAllowed)).filter { try !isAllowed($0) })
+    }
+
     private func dropLosingClaims(of key: ObjectKey) throws {
         for relationship in snapshot.relationships(of: key) where relationship.isOneToOne {
             guard let object = try snapshot.load(key) else { continue }
@@ -96,9 +108,10 @@ package final class ObjectDeleter {
         }
     }
 
-    private func markDeleted(_ key: ObjectKey, doomed: Set<ObjectKey>) throws {
+    private func markDeleted(_ key: ObjectKey, doomed: Set<ObjectKey>, isSpared: Bool) throws {
         guard var object = try snapshot.load(key) else { return }
         for relationship in object.relationships { try applyRule(of: relationship, to: object, doomed: doomed) }
+        guard !isSpared else { return }
         let canBeHeld = object.relationships.contains { relationship in
             let holdsANeed = relationship.holdsLinks && relationship.inverse.needsTarget
             return holdsANeed || relationship.target.root.family.count > 1

@@ -78,9 +78,11 @@ package final class ObjectEditor {
         }
     }
 
-    /// Makes the shapes of this transaction's new rows. A seed has none, since its rows differ in their stamps.
+    /// Makes the shapes of this transaction's new rows. A seed has none, since its rows differ in their stamps, and
+    /// neither has a store with restricted rights, which must judge each.
     package func localShapes() throws -> RowShapes {
-        let stamp = origin == .seed ? nil : rows.clock.newObjectStamp
+        let hasShapes = origin != .seed && rows.permissions.rights.isUnrestricted
+        let stamp = hasShapes ? rows.clock.newObjectStamp : nil
         return RowShapes(model: snapshot.model, author: try rows.author(), stamp: stamp)
     }
 
@@ -90,12 +92,13 @@ package final class ObjectEditor {
     func insertOrLoad(_ edit: Edit, onInsert: () -> Void = {}) throws -> StoredObject? {
         try edit.key.checkLimits()
         if let existing = try rows.loadIfExpected(edit.key, of: edit.entity) { return existing }
-        let state = ObjectState(creating: edit.fields, at: rows.clock.newObjectStamp)
+        let fields = rows.permissions.completed(edit.fields, of: edit.key)
+        let state = ObjectState(creating: fields, at: rows.clock.newObjectStamp)
         let object = StoredObject(key: edit.key, entity: edit.entity, state: state)
         if let existing = try rows.insertOrLoad(object) { return existing }
         onInsert()
         try didCreate(object)
-        try didWrite(edit.fields, to: object)
+        try didWrite(fields, to: object)
         return nil
     }
 
@@ -109,7 +112,7 @@ package final class ObjectEditor {
             return .inserted
         }
         guard loaded.visibility.isVisible else {
-            try createAgain(loaded, with: fields)
+            try createAgain(loaded, with: rows.permissions.completed(fields, of: loaded.key))
             return .inserted
         }
         let differing = try differences(fields, from: loaded)
@@ -165,7 +168,7 @@ package final class ObjectEditor {
                 let isHidden = other.visibility == .hidden
                 if rule == .cascade, isHidden {
                     other.state.mark(CellName.deleted, at: try rows.clock.stamp(over: other))
-                    try rows.update(other)
+                    if try rows.permissions.allow(other) { try rows.update(other) }
                 } else if rule != .noAction, other.visibility.isVisible || isHidden {
                     try cleaner.nullify(link, in: key)
                 }

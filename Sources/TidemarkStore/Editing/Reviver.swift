@@ -4,13 +4,12 @@ import TidemarkModel
 /// Brings back for real an object that shows only because it is held, so that an edit of it cannot vanish with its cause.
 ///
 /// Every held object that it cascades from comes back too. Their losing claims, and their links to parents that are gone,
-/// become null, so that they go on showing what their user saw.
+/// become null, so that they go on showing what their user saw. An object that the store's role may not bring back stays held.
 struct Reviver {
     let rows: RowWriter
     let queue: MaintenanceQueue
 
     private var snapshot: Snapshot { rows.snapshot }
-    private var cleaner: LinkCleaner { LinkCleaner(rows: rows) }
 
     /// Returns the object as it is afterwards.
     ///
@@ -43,7 +42,7 @@ struct Reviver {
             let target = try snapshot.resolve(id, in: relationship.target), target.visibility.isVisible
         else { return }
         guard try snapshot.partner(of: object, by: relationship)?.id != id else { return }
-        try cleaner.nullify(Link(relationship, to: id), in: key)
+        try LinkCleaner(rows: rows).nullify(Link(relationship, to: id), in: key)
     }
 
     /// Parts the object from its parents that are gone, and returns the other doomed ones.
@@ -51,6 +50,8 @@ struct Reviver {
         -> [ObjectKey]
     {
         guard let object = try snapshot.load(key) else { return [] }
+        // An edit of a hidden object would vanish if the object could not leave what hides it.
+        let cleaner = LinkCleaner(rows: rows, isIndispensable: object.visibility == .hidden)
         var kept: [ObjectKey] = []
         for parent in try snapshot.linked(to: object, by: relationship, .doomed).compactMap(snapshot.load) {
             let isGone = evenIfInvisible ? parent.state.existence == .erased : !parent.visibility.isVisible
@@ -70,6 +71,7 @@ struct Reviver {
         let isDeleted = object.state.existence != .live
         guard isHidden || isDeleted else { return }
         if isDeleted { object.state.revive(at: try rows.clock.stamp(justAbove: object)) }
+        guard try rows.permissions.allow(object) else { return }
         try rows.update(object, changesVisibleValues: false, provisionally: isHidden ? .sheltered : nil)
         if isHidden { try queue.add(.settle, key) }
     }

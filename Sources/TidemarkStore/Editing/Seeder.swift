@@ -17,7 +17,8 @@ struct Seeder {
     @discardableResult
     func seed(_ fields: [Field], into key: ObjectKey, replacing: Bool = false) throws -> ObjectEditor.Outcome {
         let entity = snapshot.model?.concreteEntity(originallyNamed: key.entity)
-        let fresh = StoredObject(key: key, entity: entity, state: ObjectState(creating: fields, at: .lowest))
+        let state = ObjectState(creating: rows.permissions.completed(fields, of: key), at: .lowest)
+        let fresh = StoredObject(key: key, entity: entity, state: state)
         guard var object = try rows.insertOrLoad(fresh) else {
             try noteDoubtfulTargets(in: fields, of: entity)
             return .inserted

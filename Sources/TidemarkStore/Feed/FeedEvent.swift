@@ -9,6 +9,8 @@ package struct FeedEvent {
     }
 
     package let kind: ChangeKind
+    /// Whether a `delete` only says that the object has left this store's scope.
+    package let isEvicted: Bool
     package let id: ObjectID
     package let version: Version
     /// Where a watcher that has had this event goes on.

@@ -17,6 +17,8 @@ struct FeedRow: Sendable {
     let shownAt: Int
     /// The last change at which the object appeared or went.
     let flippedAt: Int
+    /// Whether the object went because it left the store's scope, as opposed to being deleted.
+    let isEvicted: Bool
 
     /// What happened to the object after the change `known`, or nil if nothing did that shows.
     func kind(since known: Int) -> ChangeKind? {
@@ -74,6 +76,7 @@ extension FeedPage {
         return FeedRow(
             entity: entity, id: object.key.id, author: object.author, change: object.change,
             isVisible: object.visibility.isVisible, shownAt: object.shownAt,
-            flippedAt: object.flippedAt)
+            flippedAt: object.flippedAt,
+            isEvicted: object.visibility == .unborn && object.flippedAt == object.change)
     }
 }

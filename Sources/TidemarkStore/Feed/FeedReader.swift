@@ -68,7 +68,8 @@ package struct FeedReader: Sendable {
             let id = try source.objectID(inFeedRow: row)
             guard filter.includes(id.key.entity) else { continue }
             let version = FeedEvent.Version(change: row.change, modelNumber: source.modelNumber)
-            let wantsMore = try visit(FeedEvent(kind: kind, id: id, version: version, cursor: cursor))
+            let event = FeedEvent(kind: kind, isEvicted: row.isEvicted, id: id, version: version, cursor: cursor)
+            let wantsMore = try visit(event)
             guard wantsMore else { return false }
         }
         advance(to: page.end, lastChange: source.lastChange)

@@ -9,6 +9,7 @@ public enum ChangeKind: String, Sendable {
 /// An object's latest change, as someone sees it who last looked at an earlier one.
 package struct FeedEntry {
     package let kind: ChangeKind
+    package let isEvicted: Bool
     package let id: ObjectID
     package let change: Int
     /// Who the history names for the change.
@@ -47,7 +48,7 @@ extension Snapshot {
             guard let kind = row.kind(since: known) else { return nil }
             let id = try objectID(inFeedRow: row)
             let author = row.author == 0 ? nil : try authors.name(of: row.author).string
-            return FeedEntry(kind: kind, id: id, change: row.change, author: author)
+            return FeedEntry(kind: kind, isEvicted: row.isEvicted, id: id, change: row.change, author: author)
         }
     }
 }

@@ -28,12 +28,15 @@ package struct ModelMigrator {
     }
 
     /// Makes this the store's model, and returns nil if it was already.
+    ///
+    /// - Parameter exactly: Whether it must gain no original names from the store, so that it stays that of other devices.
     @discardableResult
-    package func adopt(_ given: Model) throws -> ModelMigration? {
+    package func adopt(_ given: Model, exactly: Bool = false) throws -> ModelMigration? {
         precondition(transaction.origin == .migration, "only a migration's transaction may change the model")
-        let inherited = try given.inheritingOriginalNames(from: snapshot.model)
+        let inherited = exactly ? given : try given.inheritingOriginalNames(from: snapshot.model)
         guard inherited != snapshot.model else { return nil }
-        let names = try OriginalNames(for: snapshot.earlierModel(like: inherited) ?? inherited, in: snapshot)
+        let wanted = exactly ? given : try snapshot.earlierModel(like: inherited) ?? inherited
+        let names = try OriginalNames(for: wanted, in: snapshot, matchingStoredNames: !exactly)
         let changes = snapshot.model?.changes(to: names.model) ?? []
         var migration = ModelMigration(steps: changes.map(\.description) + names.matches)
         migration.addedOriginalNames = !names.matches.isEmpty

@@ -14,12 +14,14 @@ struct OriginalNames {
     private(set) var matches: [String] = []
 
     /// Throws if the model would part something from the name that its values have.
-    init(for given: Model, in snapshot: Snapshot) throws {
+    init(for given: Model, in snapshot: Snapshot, matchingStoredNames: Bool) throws {
         self.snapshot = snapshot
         old = snapshot.model
         model = given
-        try matchEntities()
-        try matchProperties()
+        if matchingStoredNames {
+            try matchEntities()
+            try matchProperties()
+        }
         let refusals = try refusals()
         guard refusals.isEmpty else {
             throw TidemarkError(.model, (refusals + ["The store is unchanged."]).joined(separator: "\n"))

@@ -1,6 +1,7 @@
 import TidemarkBase
 import TidemarkMerge
 import TidemarkModel
+import TidemarkRoles
 import TidemarkSQLite
 
 /// The store's side of sync: it merges what a hub sends, and keeps track of which cells the hub has.
@@ -49,12 +50,14 @@ package final class Replicator {
     package func merge(_ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true) throws -> Bool {
         let entity = snapshot.model?.concreteEntity(originallyNamed: key.entity)
         let existing = try rows.insertOrLoad(StoredObject(key: key, entity: entity, state: incoming))
-        noteOwnWrites(in: incoming, unknownTo: existing?.state ?? ObjectState())
+        // A store with a role forgets what it evicts, its own writes included.
+        if !rows.permissions.rights.hasRole { noteOwnWrites(in: incoming, unknownTo: existing) }
         guard var object = existing else { return true }
 
         let before = object.state
         let merge = PullMerge(local: before, incoming: incoming)
         object.state = merge.merged
+        object.state.giveUpNeedlessCells(to: incoming, of: key, under: rows.permissions.rights)
         let takenBack = ObjectSize.takeBackPendingCells(of: &object.state, toFitWith: incoming)
         try conflicts.forgetErased(in: object)
         for write in merge.lost where recordingConflicts { try conflicts.record(write, of: key) }
@@ -97,7 +100,9 @@ package final class Replicator {
         return batch
     }
 
-    private func noteOwnWrites(in incoming: ObjectState, unknownTo local: ObjectState) {
+    private func noteOwnWrites(in incoming: ObjectState, unknownTo existing: StoredObject?) {
+        if let existing, existing.isTraceOfEviction { return }
+        let local = existing?.state ?? ObjectState()
         for cell in incoming.cells where cell.stamp.replica == snapshot.replica {
             // A floor, and a null that a delete rule wrote, borrow the stamp of another write.
             guard cell.name != CellName.floor, !cell.value.isNull else { continue }
@@ -137,15 +142,23 @@ package final class Replicator {
                 let changes = first.change...first.change + length - 1
                 clearedCount = try tables[first.table].clearPending(changes: changes)
             }
-            if clearedCount != length { try rest.prefix(length).forEach(acknowledgeCellByCell) }
+            if clearedCount != length {
+                for object in rest.prefix(length) {
+                    try acknowledge(ObjectState(decoding: object.encodedCells), of: object.key)
+                }
+            }
             rest = rest.dropFirst(length)
+        }
+        if try rows.refusals.hasAny() {
+            for object in sent { try rows.refusals.forget(object.key) }
         }
         hasChanged = true
     }
 
-    private func acknowledgeCellByCell(_ sent: PendingObject) throws {
-        guard var object = try snapshot.load(sent.key), object.state.hasPendingCells else { return }
-        object.state.acknowledge(try ObjectState(decoding: sent.encodedCells))
+    /// Clears the cells of one object that the hub took, where they are still the ones that were sent.
+    package func acknowledge(_ taken: ObjectState, of key: ObjectKey) throws {
+        guard var object = try snapshot.load(key), object.state.hasPendingCells else { return }
+        object.state.acknowledge(taken)
         try rows.update(object, changesVisibleValues: false)
     }
 
@@ -154,6 +167,12 @@ package final class Replicator {
         for table in snapshot.tables {
             try table.markAllPending(since: rows.clock.now.unixSeconds, through: snapshot.lastChange)
         }
+        // The trace of an eviction has nothing to send.
+        let sql = """
+            UPDATE tm_objects SET tm_pending = NULL, tm_unsent = NULL
+            WHERE (tm_entity, tm_id) IN (SELECT entity, id FROM tm_traces)
+            """
+        try snapshot.connection[sql].run()
     }
 
     /// Gives the store a new replica id for its later writes. Nothing depends on that, but it tells copies apart in the

@@ -15,7 +15,7 @@ extension Snapshot {
     package func scanAll(_ visit: (StoredObject) throws -> Void) throws {
         for table in tables {
             try table.scan("", []) { object in
-                try visit(object)
+                if !object.isTraceOfEviction { try visit(object) }
                 return true
             }
         }

@@ -37,6 +37,12 @@ public struct StoreStatus: Equatable, Sendable {
     public let objects: Int
     /// How many objects have writes that the hub has not acknowledged.
     public let pending: Int
+    /// How many of those the hub has refused. They stay in the store until they are taken or discarded.
+    public let refused: Int
+    /// The role of this device's token as of the last contact, or nil if it holds the whole space.
+    public let role: String?
+    /// What this device may do, as of the last contact.
+    public let rights: AccessRights
     /// How many entries the conflict list has.
     public let conflicts: Int
     /// This device's clock minus the hub's, as of the last round of sync.
@@ -85,7 +91,8 @@ public struct StoreStatus: Equatable, Sendable {
             "lastSync": JSONValue(orNull: lastCaughtUp?.wholeSeconds.rfc3339),
             "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
             "summary": JSONValue(summary), "pullProgress": pullProgress.map { JSONValue($0) } ?? .null,
-            "warnings": JSONValue(warnings.map { JSONValue($0) }),
+            "warnings": JSONValue(warnings.map { JSONValue($0) }), "role": JSONValue(orNull: role),
+            "rights": rights.json, "refused": JSONValue(refused),
         ]
     }
 }
@@ -107,7 +114,10 @@ extension Store {
             }
             let state =
                 obstacle == nil ? Self.state(of: record, hasPending: pending.count > 0, isSyncing: isSyncing) : .blocked
+            let rights = try snapshot.scope().rights
+            let refused = try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other)
             var warnings = try snapshot.lookalikeWarnings()
+            warnings += try [snapshot.modelWarning(), Self.resendWarning(in: snapshot)].compactMap { $0 }
             if hasDaemon { warnings += try snapshot.daemonWarnings().map(\.text) }
             if let longWrite { warnings.append(longWrite.explanation) }
             return StoreStatus(
@@ -116,12 +126,20 @@ extension Store {
                 hub: record.hub,
                 space: record.space,
                 replica: snapshot.replica.hexadecimal, objects: entities.reduce(0) { $0 + $1.count },
-                pending: pending.count, conflicts: try snapshot.conflictCount(),
+                pending: pending.count, refused: refused, role: rights.assignment?.role,
+                rights: AccessRights(rights: rights, model: snapshot.model), conflicts: try snapshot.conflictCount(),
                 clockOffsetSeconds: record.clockOffsetSeconds ?? 0, pullProgress: record.progress.pulledShare,
                 hasDaemon: hasDaemon,
                 modelFingerprint: snapshot.model?.fingerprint, entities: entities,
                 oldestPendingWrite: pending.oldest, lastCaughtUp: record.lastSync, longWrite: longWrite)
         }
+    }
+
+    private static func resendWarning(in snapshot: Snapshot) throws -> String? {
+        let count = try snapshot.refusalCount(of: .forbiddenResend)
+        guard count > 0 else { return nil }
+        return "Since it was restored or replaced, the hub lacks values of \(count.counting("object")) that this "
+            + "device's role may not send. They are kept here. Sync the device that wrote them."
     }
 
     private static func state(of record: SyncRecord, hasPending: Bool, isSyncing: Bool) -> StoreStatus.State {

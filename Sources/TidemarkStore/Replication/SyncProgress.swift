@@ -68,6 +68,15 @@ package struct SyncProgress: Equatable, Sendable {
         head = 0
     }
 
+    /// Goes back to the start of the same hub, for a scope that may hold what earlier pages left out.
+    package mutating func pullFromStart(head: Int) {
+        epoch += 1
+        cursor = 0
+        caughtUpAt = 0
+        ownRanges = []
+        self.head = head
+    }
+
     /// Moves the cursor over this replica's own pushes that follow it, and remembers the hub's head.
     private mutating func advance(proving checkpoint: Checkpoint) {
         head = checkpoint.position

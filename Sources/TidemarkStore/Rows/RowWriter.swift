@@ -6,12 +6,14 @@ import TidemarkSQLite
 /// Writes every row of an object, whether it comes alone or in bulk.
 ///
 /// It gives each row the store's next change number, and keeps in step all that hangs on rows: the counts of visible objects,
-/// the ages of tombstones, and the cache of link targets. It refuses a local write that is too large to sync. It tells the
-/// graph tracker and the checker of each write, and they queue whatever else that may affect.
+/// the ages of tombstones, and the cache of link targets. It refuses a local write that is too large to sync, and shows
+/// each to `Permissions`. It tells the graph tracker and the checker of each write, and they queue whatever else that may affect.
 final class RowWriter {
     let snapshot: Snapshot
     let clock: WriteClock
     let tombstoneAges: TombstoneAges
+    let permissions: Permissions
+    let refusals: Refusals
     /// Called when an object's row gets a new number.
     var onRenumbering: ((_ old: Int, _ new: Int) -> Void)?
     /// Whether the last object was new. New and known objects come in long runs, so this guess saves most lookups.
@@ -32,15 +34,17 @@ final class RowWriter {
 
     init(
         origin: Transaction.Origin, snapshot: Snapshot, clock: WriteClock, author: String?, tracker: GraphTracker,
-        checker: ConstraintChecker
+        checker: ConstraintChecker, permissions: Permissions, refusals: Refusals
     ) {
+        self.permissions = permissions
+        self.refusals = refusals
         self.origin = origin
         self.snapshot = snapshot
         self.clock = clock
         self.tracker = tracker
         self.checker = checker
         authorName = author
-        tombstoneAges = TombstoneAges(on: snapshot.connection, entities: snapshot.entities, now: clock.now)
+        tombstoneAges = TombstoneAges(in: snapshot, now: clock.now)
     }
 
     var hasWritten: Bool { snapshot.lastChange != clock.startingChange }
@@ -143,7 +147,8 @@ final class RowWriter {
                 wasVisible: given.visibility.isVisible)
         }
         guard inserted == 1 else { return false }
-        if given.change != 0 { onRenumbering?(given.change, object.change) }
+        if origin.enforcesRules { try permissions.noteWrite(of: given) }
+        if given.change != 0 { try noteRewrite(of: given, as: object) }
         if origin != .migration { try tombstoneAges.follow(object) }
         if let entity = object.entity {
             try noteWrite(
@@ -151,6 +156,17 @@ final class RowWriter {
                 isSettled: isSettled)
         }
         return true
+    }
+
+    private func noteRewrite(of given: StoredObject, as written: StoredObject) throws {
+        onRenumbering?(given.change, written.change)
+        if given.pendingSince != nil, written.pendingSince == nil { try refusals.forget(given.key) }
+        if given.stateBefore.cells.isEmpty, !written.isTraceOfEviction { try forgetTrace(of: given.key) }
+    }
+
+    /// Notes that an object's row is no longer the trace of its eviction.
+    func forgetTrace(of key: ObjectKey) throws {
+        try snapshot.connection["DELETE FROM tm_traces WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
     }
 
     private func noteWrite(

@@ -11,13 +11,13 @@ final class TombstoneAges {
     private static let earliestPlausibleSeconds: Int = 1_577_836_800
 
     private let connection: Connection
-    private let entities: NameTable
+    private let snapshot: Snapshot
     private let now: Instant
     private var cachedPresent: Int?
 
-    init(on connection: Connection, entities: NameTable, now: Instant) {
-        self.connection = connection
-        self.entities = entities
+    init(in snapshot: Snapshot, now: Instant) {
+        self.snapshot = snapshot
+        connection = snapshot.connection
         self.now = now
     }
 
@@ -35,7 +35,7 @@ final class TombstoneAges {
     /// For how many seconds the tombstone has been known. If its count had not started, it starts now.
     func seconds(of key: ObjectKey) throws -> Int {
         let sql = "SELECT since FROM tm_tombstones WHERE entity = ? AND id = ?"
-        let since = try connection[sql].first(columns(of: key)) { $0.integer(0) }
+        let since = try connection[sql].first(snapshot.columns(of: key)) { $0.integer(0) }
         if let since, (0...(try present())).contains(since) { return max(now.unixSeconds - since, 0) }
         try startCount(of: key)
         return 0
@@ -53,11 +53,11 @@ final class TombstoneAges {
     private func startCount(of key: ObjectKey) throws {
         let since = try present()
         guard since >= Self.earliestPlausibleSeconds else { return try forget(key) }
-        try connection["REPLACE INTO tm_tombstones VALUES (?, ?, ?)"].run(columns(of: key) + [.integer(since)])
+        try connection["REPLACE INTO tm_tombstones VALUES (?, ?, ?)"].run(snapshot.columns(of: key) + [.integer(since)])
     }
 
     private func forget(_ key: ObjectKey) throws {
-        try connection["DELETE FROM tm_tombstones WHERE entity = ? AND id = ?"].run(columns(of: key))
+        try connection["DELETE FROM tm_tombstones WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
     }
 
     /// The clock, or a later time if it was behind the hub's at the last sync, or has gone back since.
@@ -68,9 +68,5 @@ final class TombstoneAges {
         let present = max(now.unixSeconds, lastSync, now.unixSeconds &- secondsAheadOfHub)
         cachedPresent = present
         return present
-    }
-
-    private func columns(of key: ObjectKey) throws -> [SQLValue] {
-        [.integer(try entities.number(of: key.entity)), .text(key.id)]
     }
 }

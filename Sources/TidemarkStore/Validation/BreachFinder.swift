@@ -28,6 +28,8 @@ struct BreachFinder {
 
     let snapshot: Snapshot
     let clock: WriteClock
+    /// Whether the store has a role. An object that is not there may then only be outside its scope.
+    let holdsPartOfSpace: Bool
 
     func breaches(of object: StoredObject) throws -> [Breach] {
         guard let entity = object.entity, object.visibility.isVisible else { return [] }
@@ -64,6 +66,7 @@ struct BreachFinder {
         guard let cell else { return Breach(failure: failure) }
         // A link whose target has not come is reported as that.
         let awaitsTarget = property.isToOne && cell.value.asID != nil
+        if awaitsTarget, holdsPartOfSpace { return nil }
         // Release 1 matched patterns by graphemes, so a value that it stored may break one without being listed.
         let isEarlierValue = failure.kind == .pattern && cell.stamp > .lowest && !clock.mayHaveStamped(cell)
         return Breach(failure: failure, isRefusable: !awaitsTarget && !isEarlierValue)
@@ -75,7 +78,7 @@ struct BreachFinder {
         let minimum = relationship.spec.minCount ?? 0
         let maximum = relationship.spec.maxCount ?? .max
         let mayBeEmpty = count == 0 && relationship.spec.isOptional
-        let isTooLow = count < minimum && !mayBeEmpty
+        let isTooLow = count < minimum && !mayBeEmpty && !holdsPartOfSpace
         guard isTooLow || count > maximum else { return nil }
         let rule = isTooLow ? "at least \(minimum)" : "at most \(maximum)"
         let failure = ValidationFailure(

@@ -19,12 +19,15 @@ package final class ConstraintChecker {
     private var failures: [ValidationFailure] = []
     private var failedProperties: [ObjectID: [String]] = [:]
 
-    init(origin: Transaction.Origin, snapshot: Snapshot, clock: WriteClock, queue: MaintenanceQueue) {
+    init(
+        origin: Transaction.Origin, snapshot: Snapshot, clock: WriteClock, queue: MaintenanceQueue,
+        holdsPartOfSpace: Bool
+    ) {
         self.origin = origin
         self.snapshot = snapshot
         self.clock = clock
         self.queue = queue
-        finder = BreachFinder(snapshot: snapshot, clock: clock)
+        finder = BreachFinder(snapshot: snapshot, clock: clock, holdsPartOfSpace: holdsPartOfSpace)
         entries = LastingEntries(on: snapshot.connection)
     }
 
@@ -39,7 +42,9 @@ package final class ConstraintChecker {
     }
 
     func throwIfRefused() throws {
-        guard failures.isEmpty else { throw TidemarkError(failures: failures) }
+        guard !failures.isEmpty else { return }
+        let isForbidden = failures.contains { $0.kind == .forbidden }
+        throw TidemarkError(isForbidden ? .forbidden : .validation, failures: failures)
     }
 
     /// Queues the checks that a write to a declared object calls for.

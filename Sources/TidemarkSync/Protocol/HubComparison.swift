@@ -110,7 +110,7 @@ package struct HubComparison {
             theirs[object.key] = try object.state
         }
         return try store.read { snapshot in
-            let isBehind = try snapshot.syncRecord().progress.cursor < reply.head.position
+            let isBehind = try snapshot.syncRecord().progress.cursor < reply.latestNews
             var found: [Difference] = []
             func check(_ key: ObjectKey, mine: ObjectState, hub: ObjectState) {
                 guard let explanation = Self.explain(mine, against: hub, isBehind: isBehind) else { return }
@@ -120,6 +120,8 @@ package struct HubComparison {
             try snapshot.scanAll { object in
                 guard selection.part(holding: object.key) != nil else { return }
                 let hub = theirs.removeValue(forKey: object.key) ?? ObjectState()
+                // A role's object that the hub does not show may have left since the last pull.
+                if hub.cells.isEmpty, isBehind, reply.asOf != nil { return }
                 check(object.key, mine: object.state, hub: hub)
             }
             for (key, state) in theirs {
@@ -131,8 +133,8 @@ package struct HubComparison {
 
     private func ask(_ ranges: [String], splitDigits: Int?) throws -> HubReply {
         let reply = try send(stateMachine.messages.digest(ranges: ranges, splitDigits: splitDigits))
-        guard reply.knownPosition == nil else {
-            throw SyncFault(.passing, "The hub was restored during the comparison.")
+        guard reply.knownPosition == nil, reply.rights == nil else {
+            throw SyncFault(.passing, "The hub was restored, or gave this device another scope, during the comparison.")
         }
         return reply
     }

@@ -35,15 +35,23 @@ package struct HubResponse: Sendable {
         var said = "The hub answered \(status)."
         if let problem { said = "The hub answered \(status): \(problem.detail)" }
         switch status {
+        case 401 where problem?.code == .expiredToken:
+            let remedy = "Its operator can extend it with 'tidemark hub token set NAME --expires 90d'."
+            return SyncFault(.blocking, "\(said) Nothing here is lost. \(remedy)")
         case 401:
             return SyncFault(
                 .blocking,
                 "\(said) It may have been revoked, or the hub wiped or restored; nothing here is lost. "
                     + "Make one there with 'tidemark hub token add', and put it in the token file "
                     + "or TIDEMARK_TOKEN. The system service then needs a restart.")
+        case 403 where problem?.code == .readOnlyToken:
+            var fault = SyncFault(.blocking, "\(said) Get another token from the hub's operator.")
+            fault.isReadOnlyToken = true
+            return fault
+        case 403 where problem?.code == .unknownRole:
+            return SyncFault(.blocking, "\(said) Nothing here is lost. Ask the hub's operator to apply the rules.")
         case 403:
-            let remedy = problem?.code == .readOnlyToken ? "Get" : "Check --space, or get"
-            return SyncFault(.blocking, "\(said) \(remedy) another token from the hub's operator.")
+            return SyncFault(.blocking, "\(said) Check --space, or get another token from the hub's operator.")
         case 413:
             return SyncFault(.tooLarge, "\(said) Raise the body limit of the proxy before the hub.")
         case 300..<400:

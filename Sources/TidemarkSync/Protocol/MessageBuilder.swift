@@ -1,5 +1,6 @@
 import Tidemark
 import TidemarkBase
+import TidemarkMerge
 import TidemarkProtocol
 import TidemarkStore
 
@@ -14,6 +15,8 @@ package struct Message {
     let progress: SyncProgress
     /// What it pushes, if it is a push with objects.
     let page: PushPage?
+    /// The objects that it asks for because their changes were discarded.
+    var discarded: [ObjectKey] = []
 
     var objects: [PendingObject] { page?.objects ?? [] }
     /// Whether it is a push that left objects for another.
@@ -32,6 +35,8 @@ final class MessageBuilder {
     private let space: String
     /// What the last message told the hub about this device.
     private var latestReport: HubRequest.Report?
+    /// The versions that pushes have met and that no pull brings, for the next push of each object to name.
+    var seenVersions: SeenVersions = SeenVersions()
 
     init(store: Store, space: String) {
         self.store = store
@@ -58,6 +63,7 @@ final class MessageBuilder {
         var draft = try draft(.push, in: snapshot, assuming: assumed)
         draft.request.objects = page.encoded
         draft.request.isForced = isForced
+        draft.request.seen = seenVersions.named(in: page)
         return try message(from: draft, page: page)
     }
 
@@ -70,6 +76,19 @@ final class MessageBuilder {
             var draft = try draft(.push, in: snapshot)
             draft.request.released = due
             return try message(from: draft)
+        }
+    }
+
+    /// The request for the hub's states of some objects whose changes were discarded, if there are any.
+    func fetchDiscarded(limit: Int) throws -> Message? {
+        try store.read { snapshot in
+            let keys = try snapshot.discardedKeys(limit: limit)
+            guard !keys.isEmpty else { return nil }
+            var draft = try draft(.digest, in: snapshot)
+            draft.request.ranges = keys.map { RangeSelection.range(of: $0) }
+            var message = try message(from: draft)
+            message.discarded = keys
+            return message
         }
     }
 
@@ -113,6 +132,8 @@ final class MessageBuilder {
 
         let progress = assumed ?? record.progress
         var request = HubRequest(operation, cursor: progress.cursor, checkpoints: progress.checkpoints)
+        let scope = try snapshot.scope()
+        request.scope = ScopeClaim(rightsVersion: scope.rights.version, asOf: scope.asOf, since: scope.since)
         request.report = HubRequest.Report(
             time: store.environment.now(), conflicts: try snapshot.conflictCount(),
             problem: blockingReason)

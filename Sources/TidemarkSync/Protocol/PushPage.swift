@@ -18,12 +18,13 @@ struct PushPage {
     /// Reads the page. An object that no message could carry is left out, and noted in `unsent`.
     init(
         from snapshot: Snapshot, after cursor: PendingCursor, through: Int, budget: Int, unsent: inout UnsentObjects,
-        where isWanted: (PendingObject) -> Bool
+        where isWanted: (PendingObject) throws -> Bool
     ) throws {
+        let maxObjects = try snapshot.scope().rights.hasRole ? Wire.maxObjectsOfARole : Wire.maxPushedObjects
         var page: [PendingObject] = []
         var size = 0
         try snapshot.scanPending(after: cursor, through: through) { object in
-            guard isWanted(object) else { return true }
+            guard try isWanted(object) else { return true }
             guard try Self.isWithinLimits(object) else {
                 unsent.add(object.key, because: PushOutcome(.tooLarge))
                 return true
@@ -31,9 +32,9 @@ struct PushPage {
             size += object.encodedCells.count + object.key.entity.count + object.key.id.count
             guard page.isEmpty || size <= budget else { return false }
             page.append(object)
-            return page.count < Wire.maxPushedObjects
+            return page.count < maxObjects
         }
-        isFull = size > budget || page.count == Wire.maxPushedObjects
+        isFull = size > budget || page.count == maxObjects
         objects = page
         order = page.map(\.key).sortedIndexes()
         var bytes = [UInt8](capacity: size + 4 * page.count)

@@ -1,5 +1,7 @@
+import TidemarkBase
 import TidemarkMerge
 import TidemarkProtocol
+import TidemarkRoles
 import TidemarkStore
 
 /// A hub's reply to a push, checked and matched with the objects that were sent.
@@ -8,7 +10,7 @@ import TidemarkStore
 struct PushResult {
     /// An object that the hub will not take as it is.
     struct Refusal {
-        let key: ObjectKey
+        let object: PendingObject
         let outcome: PushOutcome
     }
 
@@ -17,8 +19,10 @@ struct PushResult {
     private(set) var refusals: [Refusal] = []
     /// Whether the hub left some objects until this replica has pulled.
     private(set) var hasChangedObjects: Bool = false
-    /// The versions that a forced push had not seen.
-    let overwritten: [WireObject]
+    /// Its states are the versions that a forced push had not seen.
+    let objects: ReplyObjects
+    /// For a role, the time by which the hub measured ages.
+    let asOf: Instant?
     /// The displaced versions that this replica may release once it has stored this result.
     let releasable: [Int]
     /// The displaced versions that the hub has forgotten. A hub that cannot do so skips the request's list.
@@ -37,7 +41,8 @@ struct PushResult {
         }
         self.previousHead = previousHead
         head = reply.head
-        overwritten = try WireObject.all(in: reply.objects)
+        objects = try ReplyObjects(of: reply)
+        asOf = reply.asOf
         releasable = reply.kept
         released = reply.capabilities.contains(.releases) ? message.request.released : []
 
@@ -50,13 +55,50 @@ struct PushResult {
             if entry.outcome.code == .changed {
                 hasChangedObjects = hasChangedObjects || !indexes.isEmpty
             } else {
-                refusals += indexes.map { Refusal(key: sent[$0].key, outcome: entry.outcome) }
+                refusals += indexes.map { Refusal(object: sent[$0], outcome: entry.outcome) }
             }
         }
         if untaken.isEmpty {
             taken = sent
         } else {
             taken = sent.indices.filter { !untaken.contains($0) }.map { sent[$0] }
+        }
+    }
+
+    /// Writes what the result means for the objects. What they met on the hub is merged first, so that it is listed.
+    func store(in transaction: Transaction) throws {
+        let scope = transaction.scope
+        for object in objects.states {
+            try transaction.replicator.merge(object.state, into: object.key)
+        }
+        for (object, _) in objects.unpulled {
+            try transaction.replicator.merge(object.state, into: object.key)
+            try scope.noteShown(object.key, object.state)
+        }
+        for notice in objects.notices {
+            try scope.noteOutside(notice.object.key, receipt: notice.object.state, hasLeft: notice.hasLeft)
+        }
+        try transaction.replicator.acknowledge(taken)
+        try scope.noteTaken(taken.lazy.map(\.key))
+        try storeRefusals(in: transaction)
+    }
+
+    private func storeRefusals(in transaction: Transaction) throws {
+        let receipts = Dictionary(objects.partlyTaken.map { ($0.key, $0) }) { _, later in later }
+        for refusal in refusals {
+            let key = refusal.object.key
+            guard refusal.outcome.code == .forbidden else {
+                try transaction.refusals.record(refusal.outcome.reason, of: key)
+                continue
+            }
+            if let receipt = try receipts[key]?.state {
+                let sent = try ObjectState(decoding: refusal.object.encodedCells)
+                try transaction.replicator.acknowledge(
+                    ObjectState(cells: sent.cells.filter(receipt.isReceipt)), of: key)
+                try transaction.scope.noteTaken([key])
+            }
+            try transaction.refusals.record(
+                forbidding: refusal.object, because: refusal.outcome.reason, under: transaction.scopeAtStart.rights)
         }
     }
 

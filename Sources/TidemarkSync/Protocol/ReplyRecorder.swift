@@ -1,6 +1,7 @@
 import Tidemark
 import TidemarkMerge
 import TidemarkProtocol
+import TidemarkRoles
 import TidemarkStore
 
 /// Writes to the store what a hub's replies mean for it.
@@ -21,10 +22,12 @@ final class ReplyRecorder {
 
     private let store: Store
     private let address: HubAddress
+    private let followsModel: Bool
     /// How far this device's clock was ahead of the hub's at the last reply.
     private var clockOffsetSeconds: Int?
 
-    init(store: Store, address: HubAddress) {
+    init(store: Store, address: HubAddress, followsModel: Bool) {
+        self.followsModel = followsModel
         self.store = store
         self.address = address
     }
@@ -51,53 +54,84 @@ final class ReplyRecorder {
     func startOver(known: Int, after message: Message) throws {
         try apply(message) { transaction, record in
             try transaction.replicator.markAllPending()
+            try transaction.scope.noteRestoredHub()
             record.progress.startOver(known: known)
             notice(Self.hubWasRestored, in: &record)
         }
     }
 
+    /// Takes on other rights. The scope is pulled again if a role is involved.
+    func adopt(_ rights: Rights, from reply: HubReply, after message: Message) throws {
+        try apply(message) { transaction, record in
+            let head = reply.head.position
+            if try transaction.scope.adopt(rights, atHead: head) { record.progress.pullFromStart(head: head) }
+        }
+    }
+
+    /// Migrates to the published model, if there is a new one and this sync follows it.
+    func followModel() throws {
+        if followsModel, let notice = try store.followPublishedModel() { onNotice(notice) }
+    }
+
     /// Merges a pulled page, and returns how many of its objects brought something new.
     func merge(page reply: HubReply, through: Checkpoint, for message: Message) throws -> Int {
-        let objects: [WireObject]
-        do throws(Wire.Fault) {
-            objects = try WireObject.all(in: reply.objects)
-        } catch {
-            throw SyncFault(error)
+        let page = try Self.objects(of: reply)
+        // The model goes first, so that the page's objects are written once.
+        let publications = page.states.filter { $0.key == .publishedModel }
+        if followsModel, !publications.isEmpty {
+            try apply(message) { transaction, _ in
+                for object in publications { try transaction.replicator.merge(object.state, into: object.key) }
+            }
+            try followModel()
         }
-        // Sorted, the page touches each part of the store's indexes once.
-        let order = objects.map(\.key).sortedIndexes()
-        let states = order.map { (objects[$0].key, objects[$0].encodedState) }
         var changedObjects = 0
         try apply(message) { transaction, record in
+            let merger = PageMerger(page: page, transaction: transaction)
             let wasSeen = through.position <= record.progress.seenThrough
             if !wasSeen {
-                let due = try Self.superseded(among: reply.displaced, of: objects, in: transaction.snapshot)
-                try DueReleases.update(in: transaction, epoch: record.progress.epoch, adding: due)
+                try DueReleases.update(
+                    in: transaction, epoch: record.progress.epoch, adding: merger.supersededVersions())
             }
-            changedObjects = try transaction.replicator.merge(all: states, recordingConflicts: !wasSeen)
+            changedObjects = try merger.merge(recordingConflicts: !wasSeen)
             if transaction.replicator.metOwnUnknownWrite {
                 try transaction.replicator.renameReplica(to: store.environment.random())
                 notice(Self.storeWasCopied, in: &record)
             }
             record.progress.pulled(through: through, head: reply.head)
+            try transaction.scope.finishReply(asOf: reply.asOf, progress: record.progress)
             // A long pull that gets somewhere must not show the last round's failure until its end.
             if reply.head.position > through.position { record.problem = nil }
         }
         return changedObjects
     }
 
-    /// Clears the pending cells that the hub has taken. What they overwrote is merged first, so that it is listed.
+    /// Clears the pending cells that the hub has taken, and notes which it has refused.
     func acknowledge(_ result: PushResult, of message: Message, endsProblem: Bool) throws {
         try apply(message) { transaction, record in
-            for object in result.overwritten {
-                try transaction.replicator.merge(object.state, into: object.key)
-            }
-            try transaction.replicator.acknowledge(result.taken)
+            try result.store(in: transaction)
             try DueReleases.update(
                 in: transaction, epoch: record.progress.epoch, adding: result.releasable,
                 removing: result.released)
             result.advance(&record.progress)
-            if endsProblem { record.problem = nil }
+            try transaction.scope.finishReply(asOf: result.asOf, progress: record.progress)
+            guard endsProblem, record.problem != nil else { return }
+            if try transaction.snapshot.refusalCount(of: .forbidden) == 0 { record.problem = nil }
+        }
+    }
+
+    /// Notes why the hub takes no push of one object, or of any, for the list of what is pending.
+    func noteRefusal(_ reason: String, of key: ObjectKey?) throws {
+        try store.write { transaction in
+            guard let key else { return try transaction.refusals.recordForAllPending(reason) }
+            try transaction.refusals.record(reason, of: key)
+        }
+    }
+
+    /// Makes the objects whose changes were discarded what the hub has.
+    func replaceDiscarded(from reply: HubReply, for message: Message) throws {
+        let states = Dictionary(try Self.objects(of: reply).states.map { ($0.key, $0) }) { _, later in later }
+        try apply(message) { transaction, _ in
+            for key in message.discarded { try transaction.discarder.replace(key, with: states[key]?.state) }
         }
     }
 
@@ -116,20 +150,12 @@ final class ReplyRecorder {
         }
     }
 
-    /// The positions of the displaced versions whose every value is about to meet a pending write that beats it.
-    private static func superseded(
-        among displaced: [DisplacedVersion], of page: [WireObject], in snapshot: Snapshot
-    ) throws -> [Int] {
-        var positions: [Int] = []
-        for version in displaced {
-            guard page.indices.contains(version.index) else {
-                throw SyncFault(.malformed("it calls an object displaced that the page lacks"))
-            }
-            let object = page[version.index]
-            let pending = try snapshot.pendingCells(of: object.key)
-            if try pending.supersedes(object.state) { positions.append(version.position) }
+    private static func objects(of reply: HubReply) throws(SyncFault) -> ReplyObjects {
+        do {
+            return try ReplyObjects(of: reply)
+        } catch {
+            throw SyncFault(error)
         }
-        return positions
     }
 
     /// Changes the store for a reply, unless another process has started over since its request was made.

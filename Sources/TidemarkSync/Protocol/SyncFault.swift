@@ -23,6 +23,8 @@ package struct SyncFault: Error, Equatable, Sendable {
     var mayBeDueToMessage: Bool
     /// Whether the reply began and then stayed silent, which takes so long that a single sync gets no second try.
     var isStalledReply: Bool = false
+    /// Whether the hub has refused a push because the token may only pull.
+    var isReadOnlyToken: Bool = false
 
     package init(_ kind: Kind, _ reason: String) {
         self.kind = kind

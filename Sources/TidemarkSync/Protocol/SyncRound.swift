@@ -3,16 +3,22 @@ import TidemarkStore
 /// Where a round of sync is, and where each event takes it. It reads no store and sends nothing: `SyncStateMachine`
 /// does the work of each state, and reports what happened as an event.
 ///
+///     fetchingDiscarded
+///      │
+///      ▼
 ///     pulling ──▶ startingPass ──▶ pushing ◀──▶ releasing
 ///      │  ▲                                        │
 ///      │  └────────────────────────────────────────┘
 ///      ▼
 ///     ended
 ///
-/// A round pulls up to the head that it first sees. It then makes a *pass*, in which it pushes what was pending by then,
-/// and pulls what came meanwhile. It makes another pass for as long as the hub answers that objects have changed.
+/// A round first fetches the objects whose changes were discarded, which are seldom any. It pulls up to the head that it
+/// first sees. It then makes a *pass*, in which it pushes what was pending by then, and pulls what came meanwhile. It makes
+/// another pass for as long as the hub answers that objects have changed.
 struct SyncRound {
     enum State {
+        /// Fetching the objects whose changes were discarded, up to `limit` at a time.
+        case fetchingDiscarded(limit: Int, thenPulls: Bool)
         /// Pulling up to a position, which is nil until a reply has named the hub's head.
         case pulling(target: Int?)
         /// About to read the number of the store's last change, which bounds the pass.
@@ -26,6 +32,10 @@ struct SyncRound {
 
     enum Event {
         case began(pullingFirst: Bool)
+        /// The objects that were asked for do not fit one reply.
+        case fetchWasTooLarge
+        /// No discarded change is left.
+        case fetchFinished
         /// A page came from a hub with this head.
         case pageArrived(head: Int)
         /// The cursor has reached the pull's target.
@@ -44,9 +54,11 @@ struct SyncRound {
         case secondSweepBegan(through: Int)
         /// `head` is the last that the hub named, or nil if the round must ask for it again.
         case passFinished(head: Int?)
-        /// The hub does not know this replica's checkpoint, so everything must be exchanged again.
-        case hubWasRestored
+        /// The hub does not know this replica's checkpoint, or has given it another scope, so the round begins again.
+        case startedOver
     }
+
+    private static let maxFetchedObjects: Int = 1024
 
     private(set) var state: State = .ended
     /// Whether a pass is due once the pull has finished.
@@ -59,7 +71,15 @@ struct SyncRound {
         case .began(let pullingFirst):
             needsPass = true
             pullFault = nil
-            state = pullingFirst ? .pulling(target: nil) : .startingPass
+            state = .fetchingDiscarded(limit: Self.maxFetchedObjects, thenPulls: pullingFirst)
+
+        case .fetchWasTooLarge:
+            guard case .fetchingDiscarded(let limit, let thenPulls) = state else { return }
+            state = .fetchingDiscarded(limit: max(limit / 4, 1), thenPulls: thenPulls)
+
+        case .fetchFinished:
+            guard case .fetchingDiscarded(_, let thenPulls) = state else { return }
+            state = thenPulls ? .pulling(target: nil) : .startingPass
 
         case .pageArrived(let head):
             guard case .pulling(let target) = state else { return }
@@ -98,10 +118,8 @@ struct SyncRound {
         case .passFinished(let head):
             state = stateAfterPass(head: head)
 
-        case .hubWasRestored:
-            needsPass = true
-            pullFault = nil
-            state = .pulling(target: nil)
+        case .startedOver:
+            handle(.began(pullingFirst: true))
         }
     }
 

@@ -1,6 +1,7 @@
 import Tidemark
 import TidemarkMerge
 import TidemarkProtocol
+import TidemarkRoles
 import TidemarkStore
 
 /// A replica's side of the protocol. It says what to send and takes what came back. It touches no network and never
@@ -33,6 +34,8 @@ package final class SyncStateMachine {
     private static let failedPullsBeforePushing: Int = 2
     /// Without pulls the cursor stands still, and the hub refuses even a second edit of what this replica has just sent.
     private static let failedPullsBeforeForcing: Int = 5
+    /// Hub processes whose clocks are far apart would otherwise send a round back to its start for ever.
+    private static let maxScopesInARound: Int = 8
 
     /// How many objects the hub has taken since this was made.
     package private(set) var pushed: Int = 0
@@ -71,10 +74,15 @@ package final class SyncStateMachine {
     private var failedPulls: Int = 0
     /// Whether the last page could not be stored, as on a full disk. The next round then pushes first.
     private var couldNotStorePage: Bool = false
+    /// How many times this round has been given another scope.
+    private var scopeChanges: Int = 0
+    /// Whether the pass leaves out what the role was refused. The first pass tries all of it again.
+    private var holdsBackRefused: Bool = false
 
-    package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes) {
+    /// - Parameter followsModel: Whether the store migrates to a model that is published in its space.
+    package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes, followsModel: Bool = true) {
         self.store = store
-        recorder = ReplyRecorder(store: store, address: address)
+        recorder = ReplyRecorder(store: store, address: address, followsModel: followsModel)
         messages = MessageBuilder(store: store, space: address.space)
         pullBudget = PageBudget(maxBytes: pageBytes)
         pushBudget = PageBudget(maxBytes: pageBytes)
@@ -82,6 +90,8 @@ package final class SyncStateMachine {
 
     /// Starts a round. It may push at once only if the last one ended caught up and the hub has reported nothing since.
     package func begin(pullingFirst: Bool = true) throws {
+        try recorder.followModel()
+        scopeChanges = 0
         unsent = UnsentObjects()
         preparedPage = nil
         successor = nil
@@ -97,6 +107,9 @@ package final class SyncStateMachine {
         if let successor = successor.take() { return successor }
         while true {
             switch round.state {
+            case .fetchingDiscarded(let limit, _):
+                if let fetch = try messages.fetchDiscarded(limit: limit) { return fetch }
+                round.handle(.fetchFinished)
             case .pulling(let target):
                 if let pull = try messages.pull(before: target, bytes: pullBudget.bytes) { return pull }
                 round.handle(.pullFinished)
@@ -149,16 +162,18 @@ package final class SyncStateMachine {
     /// Records how the round ended, and returns what is wrong, if anything.
     @discardableResult
     package func conclude(interruptedBy interruption: SyncFault? = nil) throws -> SyncFault? {
-        let fault = interruption ?? unsent.fault
+        let fault = try interruption ?? store.read(unsent.fault)
         try recorder.conclude(with: fault, wasInterrupted: interruption != nil)
         return fault
     }
 
     /// Whether the reply to a long poll calls for a round.
     func callsForRound(_ reply: HubReply) throws -> Bool {
-        if reply.knownPosition != nil { return true }
-        let cursor = try store.read { try $0.syncRecord().progress.cursor }
-        return reply.head.position > cursor
+        if reply.knownPosition != nil || reply.rights != nil { return true }
+        return try store.read { snapshot in
+            if try reply.latestNews > snapshot.syncRecord().progress.cursor { return true }
+            return try snapshot.hasEvictionsDue(at: reply.time)
+        }
     }
 
     // MARK: Sending
@@ -175,6 +190,7 @@ package final class SyncStateMachine {
             round.handle(.secondSweepBegan(through: scannedThrough))
         } else {
             countChangedPass()
+            holdsBackRefused = true
             round.handle(.passFinished(head: head))
         }
     }
@@ -194,9 +210,15 @@ package final class SyncStateMachine {
     }
 
     private func page(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> PushPage? {
+        let checksRefusals = try holdsBackRefused && snapshot.hasRefusals()
         let page = try PushPage(
             from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, unsent: &unsent
-        ) { triage.admits($0) }
+        ) { object in
+            if checksRefusals, let refusal = try snapshot.refusal(of: object.key), refusal.holdsBack(object) {
+                return false
+            }
+            return triage.admits(object)
+        }
         return page.objects.isEmpty ? nil : page
     }
 
@@ -220,6 +242,17 @@ package final class SyncStateMachine {
         if let known = reply.knownPosition {
             return try hubWasRestored(known: known, answering: message)
         }
+        // A hub that knows no roles has restricted nobody.
+        let hubLacksRights = message.request.scope.rightsVersion != nil && !reply.capabilities.contains(.roles)
+        if let rights = hubLacksRights ? .unrestricted : reply.rights {
+            return try scopeChanged(to: rights, by: reply, answering: message)
+        }
+        if message.request.operation == .digest {
+            return PendingReply { [self] in
+                try recorder.replaceDiscarded(from: reply, for: message)
+                steps += 1
+            }
+        }
         if message.request.operation == .pull {
             return try pageArrived(reply, for: message)
         }
@@ -231,8 +264,24 @@ package final class SyncStateMachine {
         guard known < highestPosition else {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
-        round.handle(.hubWasRestored)
+        startOver()
         return PendingReply { [recorder] in try recorder.startOver(known: known, after: message) }
+    }
+
+    private func scopeChanged(to rights: Rights, by reply: HubReply, answering message: Message) throws -> PendingReply
+    {
+        scopeChanges += 1
+        guard scopeChanges <= Self.maxScopesInARound else {
+            let remedy = "Check that the clocks of the hub's processes agree."
+            throw SyncFault(.passing, "The hub keeps giving this device another scope. \(remedy)")
+        }
+        startOver()
+        return PendingReply { [recorder] in try recorder.adopt(rights, from: reply, after: message) }
+    }
+
+    private func startOver() {
+        round.handle(.startedOver)
+        messages.seenVersions = SeenVersions()
     }
 
     private func pageArrived(_ reply: HubReply, for message: Message) throws -> PendingReply {
@@ -268,16 +317,18 @@ package final class SyncStateMachine {
         -> PendingReply
     {
         for refusal in result.refusals {
-            unsent.add(refusal.key, because: refusal.outcome)
+            unsent.add(refusal.object.key, because: refusal.outcome)
         }
         if result.hasChangedObjects { round.handle(.objectsHadChanged) }
         movePast(message)
         pushBudget.succeeded(usingBytes: message.request.objects.count, bodyBytes: message.body.count)
 
+        var progress = message.progress
+        result.advance(&progress)
+        // No long poll wakes a role for what others write, so its round must itself pull until it is caught up.
+        if result.asOf != nil, progress.cursor < progress.head { head = nil }
         var successor: Message?
         if let nextPage {
-            var progress = message.progress
-            result.advance(&progress)
             let isForced = message.request.isForced
             successor = try store.read { snapshot in
                 try messages.push(nextPage, isForced: isForced, in: snapshot, assuming: progress)
@@ -285,8 +336,9 @@ package final class SyncStateMachine {
         }
         return PendingReply(successor: successor) { [self] in
             let tookAny = !result.taken.isEmpty
-            let hasNoFault = unsent.fault == nil && round.pullFault == nil && !triage.hasFailedObjects
+            let hasNoFault = !unsent.hasFault && round.pullFault == nil && !triage.hasFailedObjects
             try recorder.acknowledge(result, of: message, endsProblem: tookAny && hasNoFault)
+            messages.seenVersions.update(from: result)
             pushed += result.taken.count
             if tookAny { steps += 1 }
         }
@@ -298,6 +350,9 @@ package final class SyncStateMachine {
     private func messageFailed(_ message: Message, with fault: SyncFault) throws {
         if message.request.operation == .pull {
             try pullFailed(with: fault)
+        } else if message.request.operation == .digest {
+            guard fault.kind == .tooLarge, message.discarded.count > 1 else { throw fault }
+            round.handle(.fetchWasTooLarge)
         } else if case .releasing = round.state {
             // No write depends on a release, so a device that may not push is not blocked by one.
             guard fault.isBlocking else { throw fault }
@@ -321,11 +376,13 @@ package final class SyncStateMachine {
         switch fault.kind {
         case .tooLarge where message.objects.count == 1:
             unsent.add(message.objects[0].key, because: PushOutcome(.tooLarge))
+            try recorder.noteRefusal(fault.reason, of: message.objects[0].key)
             movePast(message)
         case .tooLarge:
             pushBudget.wasRefused(usingBytes: objectBytes, bodyBytes: message.body.count)
         case .blocking:
             unsent.refusal = fault
+            if fault.isReadOnlyToken { try recorder.noteRefusal("this device's token is read-only.", of: nil) }
             round.handle(.pushesForbidden)
         case .cut, .passing:
             if fault.asksForPause { throw fault }

@@ -1,6 +1,7 @@
 import Tidemark
 import TidemarkMerge
 import TidemarkProtocol
+import TidemarkStore
 
 /// What a round could not send although it exchanged all else, and the words for that in the status.
 ///
@@ -8,7 +9,7 @@ import TidemarkProtocol
 struct UnsentObjects {
     /// The first few objects that share a cause.
     private struct Names {
-        private static let maxNamed: Int = 5
+        static let maxNamed: Int = 5
 
         private var keys: Set<ObjectKey> = []
         private var hasMore: Bool = false
@@ -51,6 +52,9 @@ struct UnsentObjects {
         case .changed:
             // The round sends it again.
             break
+        case .forbidden:
+            // The store remembers those, since later rounds do not push them.
+            break
         case .tooLarge:
             tooLarge.add(key)
         case .stampTooLarge:
@@ -60,9 +64,31 @@ struct UnsentObjects {
         }
     }
 
-    /// Nil if nothing was left unsent.
-    var fault: SyncFault? {
+    /// Whether this round has left anything unsent for another reason than the role.
+    var hasFault: Bool { refusal != nil || !reasons.isEmpty }
+
+    /// Nil if nothing is unsent that the hub has refused.
+    func fault(in snapshot: Snapshot) throws -> SyncFault? {
         if let refusal { return refusal }
+        let all = try Self.reasonsOfRole(in: snapshot) + reasons
+        return all.isEmpty ? nil : SyncFault(.blocking, all.joined(separator: " "))
+    }
+
+    private static func reasonsOfRole(in snapshot: Snapshot) throws -> [String] {
+        let keys = try snapshot.refusedKeys(of: .forbidden, limit: Names.maxNamed)
+        guard !keys.isEmpty else { return [] }
+        var reasons = try keys.map { key in
+            "The hub refuses \(snapshot.objectID(of: key)): \(try snapshot.refusal(of: key)?.reason ?? "")"
+        }
+        let others = try snapshot.refusalCount(of: .forbidden) - keys.count
+        if others > 0 { reasons.append("It refuses \(others.grouped) more.") }
+        reasons.append(
+            "Those changes are kept here, and everything else syncs. They go out once the rules allow them. "
+                + "See 'tidemark pending', or give them up with 'tidemark pending discard --refused'.")
+        return reasons
+    }
+
+    private var reasons: [String] {
         var reasons: [String] = []
         if let names = tooLarge.list {
             reasons.append(
@@ -76,9 +102,7 @@ struct UnsentObjects {
                     + "which a broken clock or a faulty peer wrote. Everything else syncs. "
                     + "Check the clocks, and copy the values to a new id.")
         }
-        reasons += unknownReasons
-        guard !reasons.isEmpty else { return nil }
-        return SyncFault(.blocking, reasons.joined(separator: " "))
+        return reasons + unknownReasons
     }
 
     private mutating func add(_ key: ObjectKey, withUnknownCause outcome: PushOutcome) {

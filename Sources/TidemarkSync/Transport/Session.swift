@@ -30,7 +30,7 @@ final class Session {
         self.configuration = configuration
         self.transport = transport
         self.isCancelled = isCancelled
-        stateMachine = SyncStateMachine(store: store, address: address)
+        stateMachine = SyncStateMachine(store: store, address: address, followsModel: !configuration.pinsModel)
         self.store = store
         lockFile = try store.database.path.map { try LockFile(database: $0) }
     }

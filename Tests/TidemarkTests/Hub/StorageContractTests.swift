@@ -68,7 +68,7 @@ import TidemarkProtocol
                 && Self.pull(from: backend.first, space: "other").ids == ["z"])
         #expect(try Self.push(["x"], cursor: Checkpoint(position: 1, token: 7), to: backend.first).knownPosition == 0)
 
-        _ = try backend.first.issueToken(named: "t", space: "s", role: .readOnly)
+        _ = try backend.first.issueToken(named: "t", space: "s", access: .readOnly)
         try backend.first.backUp(to: backend.scratch.path("copy.db"), replacing: false)
         let copy = try SQLiteStorage(path: backend.scratch.path("copy.db"), creating: false)
         #expect(
@@ -90,7 +90,7 @@ import TidemarkProtocol
         #expect(try hub.answer(forced, space: "s").kept == [1])
 
         var pull = HubRequest(.pull, cursor: 0, checkpoints: [])
-        #expect(try hub.answer(pull, space: "s").displaced == [DisplacedVersion(index: 0, position: 1)])
+        #expect(try hub.answer(pull, space: "s").displaced == [PlacedVersion(index: 0, position: 1)])
         pull.skipsDisplaced = true
         #expect(try WireObject.all(in: hub.answer(pull, space: "s").objects).count == 1)
 
@@ -135,9 +135,9 @@ import TidemarkProtocol
         try eventually("the commit") { events.current.contains(.commit(space: "s", head: head)) }
 
         let name = "x'); DROP TABLE tidemark_tokens; --"
-        _ = try backend.first.issueToken(named: name, space: "s", role: .readWrite)
+        _ = try backend.first.issueToken(named: name, space: "s", access: .readWrite)
         #expect(
-            failure { _ = try backend.second.issueToken(named: name, space: "t", role: .admin) }.contains(
+            failure { _ = try backend.second.issueToken(named: name, space: "t", access: .admin) }.contains(
                 "Revoke it first"))
         let hash = try #require(try backend.second.grant(named: name)).hash
         var contact = Contact(time: Instant(microseconds: 60_000_000))
@@ -151,6 +151,6 @@ import TidemarkProtocol
         #expect(try backend.first.fleet().traffic == [Traffic(space: "s", minute: 1, pushes: 2, pulls: 2)])
 
         #expect(try backend.first.revokeToken(named: name) && backend.second.grant(forHash: hash) == nil)
-        try eventually("the revocation") { events.current.contains(.tokenRevoked) }
+        try eventually("the revocation") { events.current.contains(.accessChanged) }
     }
 }

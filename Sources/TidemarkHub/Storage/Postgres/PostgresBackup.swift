@@ -10,7 +10,7 @@ struct PostgresBackup {
     let path: String
     let replacing: Bool
 
-    /// `fill` is given the empty scratch hub, and passes it to `copy(from:to:)`.
+    /// `fill` is given the empty scratch hub, and passes it to `copy(from:format:to:)`.
     func write(_ fill: (SQLiteStorage) throws -> Void) throws {
         try Database.checkBackupTarget(path, replacing: replacing)
         let unique = Environment.system.newUUID()
@@ -27,7 +27,7 @@ struct PostgresBackup {
     }
 
     /// Copies the tokens and the spaces. The connection must be inside one snapshot.
-    static func copy(from connection: PostgresConnection, to target: SQLiteStorage) throws {
+    static func copy(from connection: PostgresConnection, format: Int, to target: SQLiteStorage) throws {
         var contacts: [Bytes: Contact] = [:]
         for row in try connection.rows(PostgresStorage.selectingTokens) {
             let record = try PostgresStorage.tokenRecord(in: row)
@@ -36,7 +36,7 @@ struct PostgresBackup {
         try target.record(contacts, [], oldestMinute: 0)
 
         for name in try connection.rows("SELECT name FROM tidemark_spaces").compactMap(\.[0].string) {
-            let space = try PostgresSpace(named: name, on: connection, locking: false)
+            let space = try PostgresSpace(named: name, on: connection, format: format, locking: false)
             try target.write(space: name) { try space.copy(to: $0) }
         }
     }

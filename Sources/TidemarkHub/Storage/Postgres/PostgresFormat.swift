@@ -28,7 +28,6 @@ struct PostgresFormat: Sendable {
 
     private static let fleetSchema: FleetSchema = FleetSchema(bytesType: "BYTEA")
 
-    /// This step only adds a table, so a process of release 1 may go on writing.
     private static let toFormat2: Migration = Migration(version: 2) {
         try $0.execute(fleetSchema.addedInFormat2)
     }
@@ -93,8 +92,8 @@ struct PostgresFormat: Sendable {
         }
     }
 
-    /// Runs `begin`, and throws if the database has a format that only a later release knows.
-    func beginReading(_ begin: String, on connection: PostgresConnection) throws {
+    /// Runs `begin` and returns the database's format. It throws if that is one that only a later release knows.
+    func beginReading(_ begin: String, on connection: PostgresConnection) throws -> Int {
         try checkedVersion(of: connection, after: begin)
     }
 

@@ -9,7 +9,7 @@ import TidemarkOS
 /// missed an event, it reports a gap.
 struct PostgresListener: Sendable {
     private static let channel: String = "tidemark"
-    /// The payload of a revocation. That of a commit is the space, the position and the token.
+    /// The payload of a change of access, as release 1 spells it. That of a commit is the space, the position and the token.
     private static let revocation: String = "revoked"
     private static let secondsBetweenPings: Double = 15
     private static let secondsBetweenAttempts: Double = 0.5
@@ -59,7 +59,7 @@ struct PostgresListener: Sendable {
 
     /// A payload that this release cannot read counts as a gap.
     private static func event(from payload: String) -> HubEvent {
-        if payload == revocation { return .tokenRevoked }
+        if payload == revocation { return .accessChanged }
         let parts = payload.split(separator: " ")
         guard parts.count == 3, let position = Int(parts[1]), let token = UInt64(parts[2]) else {
             return .gap

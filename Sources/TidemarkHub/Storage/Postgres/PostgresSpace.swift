@@ -9,18 +9,20 @@ final class PostgresSpace: SpaceWriter {
     /// A scan fetches a page of about this many bytes of states at a time.
     private static let scanBytes: Int = 4 << 20
 
+    let name: String
     let head: Checkpoint
+    let storedRules: Bytes?
     /// The head after this transaction, if it has advanced.
     private(set) var newHead: Checkpoint?
-    private let name: String
     private let number: Int
     private let connection: PostgresConnection
 
     /// With `locking`, it creates the space if need be, and keeps other writers out of it until the
-    /// transaction ends.
-    init(named name: String, on connection: PostgresConnection, locking: Bool) throws {
+    /// transaction ends. `format` is the database's, which on a standby may be an earlier one.
+    init(named name: String, on connection: PostgresConnection, format: Int, locking: Bool) throws {
+        let rules = format >= 2 ? "rules" : "NULL::text"
         let lock = locking ? " FOR UPDATE" : ""
-        let sql = "SELECT number, head, token FROM tidemark_spaces WHERE name = $1" + lock
+        let sql = "SELECT number, head, token, \(rules) FROM tidemark_spaces WHERE name = $1" + lock
         var row = try connection.rows(sql, [SQLValue(name)]).first
         if row == nil, locking {
             try connection.rows(
@@ -29,6 +31,7 @@ final class PostgresSpace: SpaceWriter {
         }
         self.name = name
         self.connection = connection
+        storedRules = row?[3].bytes
         if let row {
             number = row[0].integer ?? 0
             head = Self.checkpoint(position: row[1], token: row[2])
@@ -37,6 +40,14 @@ final class PostgresSpace: SpaceWriter {
             number = 0
             head = .start
         }
+    }
+
+    var tables: SpaceTables { SpaceTables(space: .integer(number), run: connection.rows) }
+
+    func setRules(_ text: Bytes) throws {
+        let sql = "UPDATE tidemark_spaces SET rules = $1, indexed = head WHERE name = $2"
+        try connection.rows(sql, [.text(text), SQLValue(name)])
+        try PostgresListener.announce(.accessChanged, on: connection)
     }
 
     func tokenOfCommit(from position: Int) throws -> UInt64? {
@@ -87,6 +98,21 @@ final class PostgresSpace: SpaceWriter {
         return found.map { $0.sorted { $0.position < $1.position } }
     }
 
+    func versions(at positions: [Int]) throws -> [Int: (key: ObjectKey, entry: VersionEntry)] {
+        let sql = """
+            SELECT position, octet_length(state), displaced::int,
+                CASE WHEN octet_length(state) <= \(VersionEntry.bytesInLookup) THEN state END, key
+            FROM unnest($2::bigint[]) AS wanted(at),
+                LATERAL (SELECT * FROM tidemark_versions WHERE space = $1 AND position = wanted.at OFFSET 0) AS found
+            """
+        var versions: [Int: (key: ObjectKey, entry: VersionEntry)] = [:]
+        for row in try connection.rows(sql, [.integer(number), integers(positions)]) {
+            let entry = entry(in: row)
+            versions[entry.position] = (try key(in: row[4]), entry)
+        }
+        return versions
+    }
+
     func state(at position: Int) throws -> Bytes? {
         let sql = "SELECT state FROM tidemark_versions WHERE space = $1 AND position = $2"
         return try connection.rows(sql, [.integer(number), .integer(position)]).first?[0].bytes
@@ -127,16 +153,21 @@ final class PostgresSpace: SpaceWriter {
         try connection.rows(
             """
             WITH added AS (INSERT INTO tidemark_commits VALUES ($1, $2, $3))
-            UPDATE tidemark_spaces SET head = $2, token = $3 WHERE name = $4
+            UPDATE tidemark_spaces SET head = $2, token = $3, indexed = CASE WHEN rules IS NOT NULL THEN $2 END
+            WHERE name = $4
             """, [.integer(number), .integer(head.position), SQLValue(bits: head.token), SQLValue(name)])
         newHead = head
     }
 
-    /// Writes all its versions and commits to an empty space, so that devices go on there from the checkpoints that they have.
+    /// Writes all that it holds to an empty space, so that devices go on there from the checkpoints that they have.
     func copy(to target: any SpaceWriter) throws {
         try scan(0...head.position) { version in
             try target.replace([], with: [version])
             return true
+        }
+        if let storedRules {
+            try ScopeIndex(tables: tables).copy(to: target.tables, through: head.position)
+            try target.setRules(storedRules)
         }
         var next = 0
         while true {

@@ -52,14 +52,14 @@ package final class PostgresStorage: HubStorage, FleetTables {
     }
 
     package func read<Result>(space: String, _ body: (any SpaceReader) throws -> Result) throws -> Result {
-        try readTransaction(Self.beginSnapshot) { connection in
-            try body(PostgresSpace(named: space, on: connection, locking: false))
+        try readTransaction(Self.beginSnapshot) { connection, format in
+            try body(PostgresSpace(named: space, on: connection, format: format, locking: false))
         }
     }
 
     package func write<Result>(space name: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
         try writeTransaction("BEGIN") { connection in
-            let space = try PostgresSpace(named: name, on: connection, locking: true)
+            let space = try PostgresSpace(named: name, on: connection, format: format.version, locking: true)
             let result = try body(space)
             if let head = space.newHead {
                 try PostgresListener.announce(.commit(space: name, head: head), on: connection)
@@ -70,8 +70,8 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     package func checkWritable() throws {
         // The error closes the connection, so the next one may reach a server that has been promoted or reconfigured.
-        try readTransaction("BEGIN") { connection in
-            _ = try PostgresSpace(named: "default", on: connection, locking: false)
+        try readTransaction("BEGIN") { connection, format in
+            _ = try PostgresSpace(named: "default", on: connection, format: format, locking: false)
             let isReadOnly = try connection.text(from: "SHOW transaction_read_only") == "on"
             guard isReadOnly else { return }
             throw TidemarkError(
@@ -112,17 +112,16 @@ package final class PostgresStorage: HubStorage, FleetTables {
         // The transaction is idle while the copy is written, which may take long.
         let begin = Self.beginSnapshot + "; SET LOCAL idle_in_transaction_session_timeout = 0"
         try PostgresBackup(path: path, replacing: replacing).write { scratch in
-            try readTransaction(begin) { try PostgresBackup.copy(from: $0, to: scratch) }
+            try readTransaction(begin) { try PostgresBackup.copy(from: $0, format: $1, to: scratch) }
         }
     }
 
     /// Runs `body` in a transaction on this format or an earlier one.
     private func readTransaction<Result>(
-        _ begin: String, _ body: (PostgresConnection) throws -> Result
+        _ begin: String, _ body: (PostgresConnection, _ format: Int) throws -> Result
     ) throws -> Result {
         try pool.withConnection { connection in
-            try format.beginReading(begin, on: connection)
-            let result = try body(connection)
+            let result = try body(connection, format.beginReading(begin, on: connection))
             try connection.execute("COMMIT")
             return result
         }

@@ -10,9 +10,8 @@ enum SQLiteHubFormat {
         try connection.execute(format1 + fleetSchema.format1)
     }
 
-    private static let fleetSchema: FleetSchema = FleetSchema(bytesType: "BLOB")
+    private static let fleetSchema: FleetSchema = FleetSchema(bytesType: "BLOB", clustering: "WITHOUT ROWID")
 
-    /// This step only adds a table, so a process of release 1 may go on writing.
     private static let toFormat2: DatabaseFormat.Migration = DatabaseFormat.Migration(to: 2) {
         try $0.execute(fleetSchema.addedInFormat2)
     }

@@ -9,7 +9,9 @@ import TidemarkSQLite
 final class SQLiteSpace: SpaceWriter {
     private static let positionBits: Int = 42
 
+    let name: String
     let head: Checkpoint
+    let storedRules: Bytes?
     /// Whether this transaction has erased values, which must then leave the log too.
     private(set) var hasErased: Bool = false
     private let number: Int
@@ -18,14 +20,26 @@ final class SQLiteSpace: SpaceWriter {
     private var base: Int { number << Self.positionBits }
 
     init(named name: String, on connection: Connection) throws {
+        self.name = name
         self.connection = connection
-        let sql = "SELECT number, head, token FROM tidemark_spaces WHERE name = ?"
+        let rules = connection.format >= 2 ? "rules" : "NULL"
+        let sql = "SELECT number, head, token, \(rules) FROM tidemark_spaces WHERE name = ?"
         let found = try connection[sql].first([SQLValue(name)]) { row in
-            (number: row.integer(0), head: Checkpoint(position: row.integer(1), token: row.bits(2)))
+            let head = Checkpoint(position: row.integer(1), token: row.bits(2))
+            return (number: row.integer(0), head: head, rules: row.isNull(3) ? nil : row.bytes(3))
         }
         // No space has the number 0, so one that is not there reads as empty.
         number = found?.number ?? 0
         head = found?.head ?? .start
+        storedRules = found?.rules
+    }
+
+    var tables: SpaceTables { SpaceTables(space: .integer(number), run: connection.rows) }
+
+    func setRules(_ text: Bytes) throws {
+        let sql = "UPDATE tidemark_spaces SET rules = ?, indexed = head WHERE number = ?"
+        try connection[sql].run([.text(text), .integer(number)])
+        try connection.announceChangeOfAccess()
     }
 
     func tokenOfCommit(from position: Int) throws -> UInt64? {
@@ -57,6 +71,22 @@ final class SQLiteSpace: SpaceWriter {
             """
         let finding = try connection[sql]
         return try keys.map { try finding.all([.integer(number), .text($0.entity), .text($0.id)], entry) }
+    }
+
+    func versions(at positions: [Int]) throws -> [Int: (key: ObjectKey, entry: VersionEntry)] {
+        let sql = """
+            SELECT slot, length(state), displaced,
+                CASE WHEN length(state) <= \(VersionEntry.bytesInLookup) THEN state END, entity, id
+            FROM tidemark_versions WHERE slot = ?
+            """
+        let finding = try connection[sql]
+        var versions: [Int: (key: ObjectKey, entry: VersionEntry)] = [:]
+        for position in positions {
+            versions[position] = try finding.first([.integer(base + position)]) { row in
+                (ObjectKey(entity: row.bytes(4), id: row.bytes(5)), entry(in: row))
+            }
+        }
+        return versions
     }
 
     func state(at position: Int) throws -> Bytes? {
@@ -94,8 +124,9 @@ final class SQLiteSpace: SpaceWriter {
         // `changed` numbers the commits of all spaces, so that an observer finds the latest ones.
         let update = """
             UPDATE tidemark_spaces
-            SET head = ?, token = ?, changed = 1 + (SELECT max(changed) FROM tidemark_spaces)
-            WHERE number = ?
+            SET head = ?1, token = ?2, changed = 1 + (SELECT max(changed) FROM tidemark_spaces),
+                indexed = CASE WHEN rules IS NOT NULL THEN ?1 END
+            WHERE number = ?3
             """
         try connection[update].run([.integer(head.position), token, .integer(number)])
         let insert = "INSERT INTO tidemark_commits VALUES (?, ?)"

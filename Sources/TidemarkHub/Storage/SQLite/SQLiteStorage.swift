@@ -93,7 +93,7 @@ package final class SQLiteStorage: HubStorage, FleetTables {
             return true
         }
         let revocations = try connection.integer("SELECT revocations FROM tidemark_hub")
-        if revocations != observed.revocations { events.append(.tokenRevoked) }
+        if revocations != observed.revocations { events.append(.accessChanged) }
         observed.revocations = revocations
         return events
     }
@@ -107,14 +107,19 @@ package final class SQLiteStorage: HubStorage, FleetTables {
     {
         defer { if event != nil { database.announceCommit() } }
         return try database.write(isDurable: isDurable) { connection in
-            if event == .tokenRevoked { try connection["UPDATE tidemark_hub SET revocations = revocations + 1"].run() }
+            if event == .accessChanged { try connection.announceChangeOfAccess() }
             return try body(connection.rows)
         }
     }
 }
 
 extension Connection {
-    fileprivate func rows(_ sql: String, _ values: [SQLValue]) throws -> [[SQLValue]] {
+    /// Makes observers hear of `accessChanged` once the transaction commits.
+    func announceChangeOfAccess() throws {
+        try self["UPDATE tidemark_hub SET revocations = revocations + 1"].run()
+    }
+
+    func rows(_ sql: String, _ values: [SQLValue]) throws -> [[SQLValue]] {
         try self[sql].all(values, \.values)
     }
 }

@@ -1,14 +1,12 @@
 import TidemarkBase
 import TidemarkMerge
 
-/// Names an object of a pulled page that is no current state, but the values that a forced push took from one.
-///
-/// The hub keeps those values so that the pusher can list them even if its reply is lost. A replica that has met them
-/// with the writes that beat them still pending *releases* them, and the hub then forgets them.
-package struct DisplacedVersion: Equatable, Sendable {
-    /// Which object of the page it is, from 0.
+/// Names one object of a message as the version at a position of the space.
+package struct PlacedVersion: Equatable, Sendable {
+    /// Which object of the message it is, from 0.
+
     package let index: Int
-    /// Its position in the space, by which it is released.
+    /// Its position in the space.
     package let position: Int
 
     package init(index: Int, position: Int) {

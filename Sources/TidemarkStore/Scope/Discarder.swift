@@ -1,0 +1,83 @@
+import TidemarkBase
+import TidemarkMerge
+
+/// Gives up an object's unsent changes.
+///
+/// A store does not keep the values that a pending write has replaced. So a discarded change is no longer sent, and goes on
+/// showing until the next sync has fetched the hub's state of its object.
+package struct Discarder {
+    private static let batchSize: Int = 1000
+
+    private let transaction: Transaction
+    private let snapshot: Snapshot
+
+    init(in transaction: Transaction) {
+        self.transaction = transaction
+        snapshot = transaction.snapshot
+    }
+
+    /// Throws if the object has no unsent change.
+    package func discard(_ id: ObjectID) throws {
+        guard try snapshot.hasSynced() else {
+            throw TidemarkError(.usage, "This store has no hub whose version it could go back to. Sync it first.")
+        }
+        guard try discard(snapshot.key(of: id)) else {
+            throw TidemarkError(.notFound, "\(id) has no unsent change. See 'tidemark pending'.")
+        }
+    }
+
+    /// Discards every change that the hub has refused, and returns of how many objects. What is only sent again after a
+    /// restore stays, since it may be the last copy of another device's write.
+    package func discardRefused() throws -> Int {
+        var count = 0
+        for kind: Refusal.Kind in [.forbidden, .other] {
+            while case let keys = try snapshot.refusedKeys(of: kind, limit: Self.batchSize), !keys.isEmpty {
+                for key in keys {
+                    if try discard(key) { count += 1 }
+                    try transaction.refusals.forget(key)
+                }
+            }
+        }
+        return count
+    }
+
+    private func discard(_ key: ObjectKey) throws -> Bool {
+        guard var object = try snapshot.load(key), object.state.hasPendingCells else { return false }
+        for index in object.state.cells.indices { object.state.cells[index].pending = nil }
+        try transaction.rows.update(object, changesVisibleValues: false)
+        try snapshot.connection["REPLACE INTO tm_discarded VALUES (?, ?)"].run(snapshot.columns(of: key))
+        return true
+    }
+
+    /// Makes a discarded object what the hub has, which is nothing if `hub` is nil. Writes made since the discard stay.
+    package func replace(_ key: ObjectKey, with hub: ObjectState?) throws {
+        try snapshot.connection["DELETE FROM tm_discarded WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
+        var object = try snapshot.load(key) ?? StoredObject(key: key)
+        let since = ObjectState(cells: object.state.cells.filter(\.isUnsent))
+        guard let hub else {
+            if since.cells.isEmpty { return try Evictor(rows: transaction.rows).evict(object) }
+            // Whoever has edited it since wants it to exist, so all of it is sent after all.
+            for (index, cell) in object.state.cells.enumerated() where cell.pending == nil {
+                object.state.cells[index].pending = Cell.Pending()
+            }
+            return try transaction.rows.update(object, changesVisibleValues: false)
+        }
+        if object.change == 0 {
+            try transaction.replicator.merge(hub, into: key)
+        } else {
+            let merge = PullMerge(local: since, incoming: hub)
+            for write in merge.lost { try transaction.conflicts.record(write, of: key) }
+            object.state = merge.merged
+            try transaction.rows.update(object)
+        }
+        try transaction.scope.noteShown(key, hub)
+    }
+}
+
+extension Snapshot {
+    /// Some of the objects whose discarded changes still show.
+    package func discardedKeys(limit: Int) throws -> [ObjectKey] {
+        guard knowsScopes else { return [] }
+        return try keys(selectedBy: "SELECT entity, id FROM tm_discarded LIMIT ?", [.integer(limit)])
+    }
+}

@@ -1,0 +1,124 @@
+import TidemarkBase
+import TidemarkMerge
+import TidemarkModel
+import TidemarkRoles
+
+/// Holds one transaction's local writes to the rights that the store last heard of, so that a forbidden write fails at once.
+///
+/// The hub judges an object by all that a push changes, while a transaction may write it in several steps. So an object
+/// that the transaction has created is judged as new at every step, and one that it has handed over by the rules that it
+/// matched at first.
+final class Permissions {
+    let rights: Rights
+    private let snapshot: Snapshot
+    private let clock: WriteClock
+    private let checker: ConstraintChecker
+    /// The rules that each object matched before this transaction took it out of one.
+    private var matchedAtFirst: [ObjectKey: [Permit]] = [:]
+    /// New objects that do not match yet, and that a later step may complete.
+    private var incomplete: Set<ObjectKey> = []
+
+    init(rights: Rights, snapshot: Snapshot, clock: WriteClock, checker: ConstraintChecker) {
+        self.rights = rights
+        self.snapshot = snapshot
+        self.clock = clock
+        self.checker = checker
+    }
+
+    // MARK: Asking first
+
+    /// Whether the rights allow what has been changed in an object since it was loaded.
+    func allow(_ object: StoredObject) throws -> Bool {
+        try rights.isUnrestricted || objection(to: object) == nil
+    }
+
+    func allowDeleting(_ loaded: StoredObject) throws -> Bool {
+        guard !rights.isUnrestricted else { return true }
+        var object = loaded
+        object.state.mark(CellName.deleted, at: try clock.stamp(over: object))
+        return try allow(object)
+    }
+
+    // MARK: Judging writes
+
+    /// Makes the commit fail if the rights forbid a local write that has just been made.
+    func noteWrite(of object: StoredObject) throws {
+        guard !rights.isUnrestricted else { return }
+        switch try objection(to: object) {
+        case nil: noteHandover(of: object)
+        case .creatingOutsideScope: incomplete.insert(object.key.detached())
+        case let objection?: refuse(object, because: objection)
+        }
+    }
+
+    /// Refuses the new objects that still do not match. Call it once all objects are written.
+    func refuseIncompleteObjects() throws {
+        for key in exchange(&incomplete, with: []).sorted() {
+            guard let object = try snapshot.load(key) else { continue }
+            let verdict = Verdict(on: key, from: ObjectState(), to: object.state, by: rights)
+            if let objection = verdict.objection { refuse(object, because: objection) }
+        }
+    }
+
+    private func objection(to object: StoredObject) throws -> Verdict.Objection? {
+        let key = object.key
+        let change = Verdict(
+            on: key, from: object.stateBefore, to: object.state, by: rights, matching: matchedAtFirst[key])
+        guard change.objection != nil, try isStillNew(object) else { return change.objection }
+        return Verdict(on: key, from: ObjectState(), to: object.state, by: rights).objection
+    }
+
+    /// Whether the hub is sure not to have the object: this transaction has created it, or the hub has refused it whole.
+    private func isStillNew(_ object: StoredObject) throws -> Bool {
+        guard let created = object.stateBefore[CellName.created], created.isUnsent else { return false }
+        if clock.hasWritten(object), clock.mayHaveStamped(created) || created.stamp == .lowest { return true }
+        return try object.stateBefore.cells.allSatisfy(\.isUnsent) && snapshot.refusal(of: object.key) != nil
+    }
+
+    private func noteHandover(of object: StoredObject) {
+        let key = object.key
+        guard matchedAtFirst[key] == nil, object.stateBefore.hasCellsAboveFloor else { return }
+        let matched = rights.permits(for: key.entity).filter { $0.matches(key.id, object.stateBefore) }
+        if !matched.allSatisfy({ $0.matches(key.id, object.state) }) { matchedAtFirst[key.detached()] = matched }
+    }
+
+    private func refuse(_ object: StoredObject, because objection: Verdict.Objection) {
+        let name = objection.property.map { object.entity?.property(originallyNamed: $0)?.name ?? $0.string }
+        let reason = objection.explanation(under: rights, propertyName: name) + " Ask the hub's operator."
+        checker.refuse(ValidationFailure(.forbidden, object.objectID, property: name, reason))
+    }
+
+    // MARK: Completing new objects
+
+    /// The fields of a new object, which are sorted by name, with the token's value for a `where` property that they lack.
+    func completed(_ fields: [Field], of key: ObjectKey) -> [Field] {
+        guard rights.hasRole, let missing = missingField(of: key, in: ObjectState(creating: fields, at: .lowest)) else {
+            return fields
+        }
+        return (fields.filter { $0.name != missing.name } + [missing]).sorted { $0.name < $1.name }
+    }
+
+    /// The field that would make a new object match, if it lacks that property and the token has one value for it.
+    func missingField(of key: ObjectKey, in state: ObjectState) -> Field? {
+        let permits = rights.permits(for: key.entity)
+        let creating = permits.filter(\.rule.canCreate)
+        // Rules that lack `create` by mistake may be corrected, and the object must match then.
+        let candidates = creating.isEmpty ? permits : creating
+        guard !candidates.contains(where: { $0.matches(key.id, state) }) else { return nil }
+        let entity = snapshot.model?.concreteEntity(originallyNamed: key.entity)
+        for (name, value) in candidates.compactMap(\.onlyValue) {
+            if let given = state[name]?.value, !Self.isBlank(given) { continue }
+            guard let property = entity?.property(originallyNamed: name) else {
+                return Field(name: name, value: value.jsonString)
+            }
+            // A key is the object's id, and is not the device's to choose.
+            guard !property.isKey else { continue }
+            let typed = property.type == nil ? nil : property.reading(value.jsonString) ?? property.reading(value)
+            return Field(name: name, value: typed?.json ?? value.jsonString)
+        }
+        return nil
+    }
+
+    /// A class's `String` starts out empty, which is how a Swift program leaves it out.
+    private static func isBlank(_ json: Bytes) -> Bool { json.isNull || json == "\"\"" }
+}
