@@ -20,7 +20,7 @@ struct Disasters {
         switch world.random.below(10) {
         case 0:
             world.note("restart", replica.name)
-            world.ledger.noteUnansweredPush(of: try network.objectsInFlight(from: replica))
+            network.witness.noteUnansweredPush(of: try network.objectsInFlight(from: replica))
             try replica.restart()
         case 1:
             replica.isPartitioned.toggle()
@@ -29,8 +29,7 @@ struct Disasters {
             jumpClock(of: replica)
         case 3 where world.replicas.count < Self.maxReplicas:
             world.note("clone", replica.name)
-            world.ledger.noteCopiedStore()
-            try world.addReplica(copying: replica)
+            network.witness.noteCopy(of: replica, as: try world.addReplica(copying: replica))
         case 4...5 where Path.exists(backup):
             world.note("store restored", replica.name)
             try restoring(replica) { try replica.restart { try Self.putBack(backup, at: replica.path) } }
@@ -70,13 +69,13 @@ struct Disasters {
         try FileManager.default.copyItem(atPath: backup, toPath: path)
     }
 
-    /// Tells the ledger of what the restore throws away the last copy. `replica` is nil for the hub.
+    /// Tells the witness of what the restore throws away the last copy. `replica` is nil for the hub.
     private func restoring(_ replica: Replica?, _ restore: () throws -> Void) throws {
         let copiesBefore = try allCopies()
         let entriesBefore = try allEntries()
         try restore()
-        world.ledger.noteRestore(
-            of: replica?.name, copies: (copiesBefore, try allCopies()), entries: (entriesBefore, try allEntries()))
+        try network.witness.noteRestore(
+            of: replica, copies: (copiesBefore, try allCopies()), entries: (entriesBefore, try allEntries()))
     }
 
     private func allEntries() throws -> Set<Entry> { Set(try world.replicas.flatMap { try $0.lostWrites().values }) }

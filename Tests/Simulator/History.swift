@@ -13,7 +13,7 @@ struct History {
     init(seed: Int, logsCells: Bool) {
         world = World(seed: seed, logsCells: logsCells)
         users = Users(in: world)
-        network = Network(in: world)
+        network = Network(in: world, watchedBy: LedgerWitness(world: world))
         disasters = Disasters(world: world, network: network)
     }
 

@@ -22,19 +22,22 @@ final class Network {
 
     private static let maxStepsInARound: Int = 5000
 
+    let witness: any Witness
     private let world: World
     /// Requests that may be delivered much later.
     private var stuck: [(message: Message, sender: Replica)] = []
 
-    init(in world: World) { self.world = world }
+    init(in world: World, watchedBy witness: any Witness) {
+        self.world = world
+        self.witness = witness
+    }
 
     /// The hub's answer, with nothing in between.
     func answer(_ message: Message, from replica: Replica) throws -> HubResponse {
         guard let storage = world.hubStorage else { return HubResponse(status: 503, body: "") }
         let hub = Hub(storage: storage, environment: world.clock.environment(offset: world.hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
-        let reply = try hub.answer(request, space: "default")
-        if request.isForced { try noteForcedPush(request, from: replica, answeredWith: reply) }
+        let reply = try witness.answer(request, from: replica, by: hub)
         return HubResponse(status: 200, body: try reply.encoded())
     }
 
@@ -75,17 +78,6 @@ final class Network {
         try replica.flight.map { try Self.objects(in: $0.message) } ?? []
     }
 
-    private func noteForcedPush(_ request: HubRequest, from replica: Replica, answeredWith reply: HubReply) throws {
-        world.note("forced push")
-        let pushed = try WireObject.all(in: request.objects)
-        for unseen in try WireObject.all(in: reply.objects) {
-            for object in pushed where object.key == unseen.key {
-                world.ledger.noteForcedPush(
-                    of: Cells(try object.state), to: Ref(object.key), by: replica.name, over: Cells(try unseen.state))
-            }
-        }
-    }
-
     private static func objects(in message: Message) throws -> [Ref] {
         try WireObject.all(in: message.request.objects).map { Ref($0.key) }
     }
@@ -105,27 +97,12 @@ final class Network {
         let receipt = try replica.stateMachine.receive(answer, for: message)
         if let successor = receipt.successor, world.random.chance(faultPercent) {
             world.note("reply not stored", replica.name)
-            world.ledger.noteUnansweredPush(of: try Self.objects(in: message) + Self.objects(in: successor))
+            witness.noteUnansweredPush(of: try Self.objects(in: message) + Self.objects(in: successor))
             _ = try deliver(successor, from: replica, faultPercent: 0)
             throw SyncFault(.passing, "the disk is full")
         }
         let incoming = try (try? answer.get().reply()).map { try WireObject.all(in: $0.objects) } ?? []
-        guard !incoming.isEmpty else { return try receipt.store() }
-        try replica.store.read { snapshot in
-            for object in incoming {
-                guard let local = try snapshot.load(object.key) else { continue }
-                world.noteCells("\(replica.name) has \(Ref(object.key)): \(local.state.text)")
-                try world.noteCells("\(replica.name) gets \(Ref(object.key)): \(try object.state.text)")
-                world.ledger.noteMeeting(
-                    of: Ref(object.key), on: replica.name, local: Cells(local.state), incoming: Cells(try object.state))
-            }
-        }
-        let before = try replica.lostWrites()
-        try receipt.store()
-        for (number, entry) in try replica.lostWrites().sorted(by: { $0.key < $1.key }) where before[number] == nil {
-            world.note("listed", "\(replica.name) \(entry)")
-            try world.ledger.noteListed(entry, on: replica.name)
-        }
+        try witness.store(receipt, bringing: incoming, on: replica)
     }
 
     private func deliver(_ message: Message, from replica: Replica, faultPercent: Int) throws -> Result<
@@ -144,7 +121,7 @@ final class Network {
         }
         let mishap = replica.isPartitioned ? .lostRequest : world.random.pick(Mishap.weighted)
         world.note(mishap.rawValue, label)
-        if mishap != .lostRequest, mishap != .errorPage { world.ledger.noteUnansweredPush(of: objects) }
+        if mishap != .lostRequest, mishap != .errorPage { witness.noteUnansweredPush(of: objects) }
         switch mishap {
         case .lostRequest:
             return .failure(SyncFault(.passing, "lost"))
