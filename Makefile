@@ -45,10 +45,11 @@ test-release-1: packages
 
 HISTORIES ?= 10000
 FIRST_SEED ?= 1
+KINDS ?= equals chain
 
 soak: packages
 	$(RELEASE) --product tidemark-simulator
-	.build/release/tidemark-simulator $(FIRST_SEED) $(HISTORIES)
+	for kind in $(KINDS); do .build/release/tidemark-simulator $$kind $(FIRST_SEED) $(HISTORIES) || exit; done
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= json import wire clock predicate

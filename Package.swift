@@ -103,7 +103,7 @@ let package = Package(
             "tidemark-simulator", in: "Tests/Simulator",
             imports: [
                 "Oracle", "TestSupport", "Tidemark", "TidemarkBase", "TidemarkHub", "TidemarkImport", "TidemarkMerge",
-                "TidemarkOS", "TidemarkProtocol", "TidemarkSQLite", "TidemarkStore", "TidemarkSync",
+                "TidemarkOS", "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite", "TidemarkStore", "TidemarkSync",
             ]),
         .target(name: "Oracle", path: "Tests/Oracle", swiftSettings: strict),
         .target(
@@ -114,7 +114,8 @@ let package = Package(
             dependencies: [
                 "TestSupport", "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHashing", "TidemarkHub",
                 "TidemarkImport", "TidemarkMerge", "TidemarkModel", "TidemarkModeling", "TidemarkOS",
-                "TidemarkProtocol", "TidemarkSQLite", "TidemarkService", "TidemarkStore", "TidemarkSync", "CSQLite",
+                "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite", "TidemarkService", "TidemarkStore",
+                "TidemarkSync", "CSQLite",
             ], exclude: ["Golden/1"]),
     ]
 )

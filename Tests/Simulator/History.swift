@@ -1,20 +1,20 @@
 import Oracle
 import TestSupport
 import Tidemark
-import TidemarkSync
 
 /// One run from one seed: people work amid faults, then all heals, and then the end is judged.
-struct History {
+struct History: SimulatedHistory {
     let world: World
     private let users: Users
-    private let network: Network
     private let disasters: Disasters
+    private let syncer: Syncer
 
     init(seed: Int, logsCells: Bool) {
         world = World(seed: seed, logsCells: logsCells)
         users = Users(in: world)
-        network = Network(in: world, watchedBy: LedgerWitness(world: world))
+        let network = Network(in: world, watchedBy: LedgerWitness(world: world))
         disasters = Disasters(world: world, network: network)
+        syncer = Syncer(world: world, network: network, edit: users.edit)
     }
 
     func run() throws {
@@ -29,7 +29,7 @@ struct History {
             if world.random.chance(15) { disasters.jumpClock(of: replica) }
         }
         try work(with: schemas)
-        try heal()
+        try syncer.heal()
         for replica in world.replicas { try replica.migrate(to: world.schema) }
         try requireAgreement()
         try audit()
@@ -47,7 +47,7 @@ struct History {
             } else if schemas.count > 1, world.random.chance(4), let schema = world.random.pick(schemas) {
                 try migrate(replica, to: schema)
             } else if world.random.chance(syncPercent) {
-                try sync(replica, faultPercent: faultPercent)
+                try syncer.sync(replica, faultPercent: faultPercent)
             } else {
                 try users.act(on: replica)
             }
@@ -61,31 +61,6 @@ struct History {
         try replica.migrate(to: schema)
     }
 
-    private func sync(_ replica: Replica, faultPercent: Int) throws {
-        let isCrowded = world.random.chance(10)
-        for _ in 0..<world.random.pick([1, 2, 40]) {
-            if isCrowded { try crowd(replica) }
-            guard try network.step(replica, faultPercent: faultPercent) else { break }
-        }
-    }
-
-    /// Just before a push arrives, another device edits one of its objects and syncs.
-    private func crowd(_ replica: Replica) throws {
-        guard replica.flight?.answer == nil, let ref = try network.objectsInFlight(from: replica).first,
-            let rival = world.replicas.first(where: { $0 !== replica })
-        else { return }
-        try users.edit(ref, on: rival)
-        try network.finishRound(of: rival)
-    }
-
-    private func heal() throws {
-        world.note("heal")
-        for replica in world.replicas { replica.isPartitioned = false }
-        for _ in 0..<3 {
-            for replica in world.replicas { try network.finishRound(of: replica) }
-        }
-    }
-
     /// Requires that all devices show and list the same, and agree with the hub.
     private func requireAgreement() throws {
         let export = try world.replicas[0].export()
@@ -95,16 +70,7 @@ struct History {
             try replica.checkView()
             try require(replica.store.status().pending == 0, "\(replica.name) still has pending writes")
             try require(replica.export() == export, "\(replica.name)'s export differs:\n\(replica.export())\n\(export)")
-            try replica.store.read { snapshot in
-                try snapshot.objectsWithWrongColumns { throw Violation("\(replica.name) has derived \($0) wrongly") }
-            }
-            let comparison = HubComparison(store: replica.store, stateMachine: replica.stateMachine) {
-                try network.answer($0, from: replica).reply()
-            }
-            try comparison.run { differences in
-                let texts = differences.map { "\($0.key) \($0.explanation)" }
-                try require(texts.isEmpty, "\(replica.name) differs from the hub: \(texts)")
-            }
+            try syncer.requireAgreementWithHub(of: replica)
         }
     }
 

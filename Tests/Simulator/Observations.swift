@@ -10,6 +10,20 @@ extension Ref {
     init(_ key: ObjectKey) { self.init(entity: key.entity.string, id: key.id.string) }
 }
 
+extension ObjectKey {
+    init(_ ref: Ref) { self.init(entity: Bytes(ref.entity), id: Bytes(ref.id)) }
+}
+
+extension Replica {
+    /// All its cells, for the log.
+    var textOfStates: String {
+        get throws {
+            let lines = try states().sorted { $0.key < $1.key }.map { "\n      \(Ref($0.key)): \($0.value.text)" }
+            return "\(name) has" + lines.joined()
+        }
+    }
+}
+
 extension Slot {
     init(_ name: Bytes) {
         if let member = CellName.splitMember(name) {

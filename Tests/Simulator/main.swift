@@ -1,4 +1,5 @@
-// Runs random histories on the production store, sync engine and hub. Usage: tidemark-simulator FIRST_SEED COUNT
+// Runs random histories on the production store, sync engine and hub.
+// Usage: tidemark-simulator equals|chain FIRST_SEED COUNT
 import Dispatch
 import Glibc
 import TidemarkOS
@@ -19,12 +20,12 @@ struct Tally {
     var failures: [Failure] = []
 }
 
-func run(seeds: Range<Int>) -> Tally {
+func run<Kind: SimulatedHistory>(_ kind: Kind.Type, seeds: Range<Int>) -> Tally {
     let tally = Locked(Tally())
     DispatchQueue.concurrentPerform(iterations: seeds.count) { offset in
         guard tally.with({ $0.failures.count }) < Tally.maxFailures else { return }
         let seed = seeds.lowerBound + offset
-        let history = History(seed: seed, logsCells: seeds.count == 1)
+        let history = Kind(seed: seed, logsCells: seeds.count == 1)
         defer { history.world.removeFiles() }
         do {
             try history.run()
@@ -40,12 +41,14 @@ func run(seeds: Range<Int>) -> Tally {
 }
 
 Connection.disableMemoryStatistics()
-let numbers = CommandLine.arguments.dropFirst().compactMap { Int($0) }
-guard numbers.count == 2, numbers[1] > 0 else {
-    print("Usage: tidemark-simulator FIRST_SEED COUNT")
+let kind = CommandLine.arguments.dropFirst().first ?? ""
+let numbers = CommandLine.arguments.dropFirst(2).compactMap { Int($0) }
+guard ["equals", "chain"].contains(kind), numbers.count == 2, numbers[1] > 0 else {
+    print("Usage: tidemark-simulator equals|chain FIRST_SEED COUNT")
     exit(2)
 }
-let tally = run(seeds: numbers[0]..<numbers[0] + numbers[1])
+let seeds = numbers[0]..<numbers[0] + numbers[1]
+let tally = kind == "chain" ? run(ChainHistory.self, seeds: seeds) : run(History.self, seeds: seeds)
 let failures = tally.failures.sorted { ($0.log.count, $0.seed) < ($1.log.count, $1.seed) }
 if let shortest = failures.first {
     print(shortest.log.joined(separator: "\n"))
@@ -53,7 +56,7 @@ if let shortest = failures.first {
     for other in failures.dropFirst() {
         print("Seed \(other.seed) failed too: \(other.complaint.prefix { $0 != "\n" })")
     }
-    print("Replay it with: make soak FIRST_SEED=\(shortest.seed) HISTORIES=1")
+    print("Replay it with: make soak KINDS=\(kind) FIRST_SEED=\(shortest.seed) HISTORIES=1")
     exit(1)
 }
 print(tally.eventCounts.sorted { $0.key < $1.key }.map { "\($0.key) \($0.value)" }.joined(separator: ", "))

@@ -26,6 +26,9 @@ package final class TestEnvironment: Sendable {
 
     package init(seed: Int = 1) { random = Locked(SeededRandom(seed)) }
 
+    /// Moves the true time on, for every clock.
+    package func advance(seconds: Int) { time.with { $0 += seconds * 1_000_000 } }
+
     package func environment(offset: Locked<Int> = Locked(0)) -> Environment {
         Environment {
             self.time.with { time in

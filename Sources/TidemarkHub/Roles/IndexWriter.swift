@@ -54,7 +54,8 @@ struct IndexWriter {
     }
 
     mutating func addDeparture(of key: ObjectKey, from term: Term, at position: Int, receipt: ObjectState) throws {
-        let encoded = receipt.encoded
+        // A state without cells has no encoding.
+        let encoded = receipt.cells.isEmpty ? "" : receipt.encoded
         departures.append([.integer(position), .integer(term), ScopeIndex.column(of: key), .blob(encoded)])
         try grow(by: Self.bytesOfARow + key.id.count + encoded.count)
     }

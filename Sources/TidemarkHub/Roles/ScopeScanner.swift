@@ -78,6 +78,7 @@ struct ScopeScanner {
         let state = try ObjectState(stored: space.state(of: current), of: key)
         guard viewer.rights.stay(of: key, state) == .outside else { return nil }
         let receipt = try departures.reduce(state.floorOnly) { try $0.merged(with: index.receipt(of: $1)) }
-        return .left(receipt)
+        // A departure without cells only waits for a floor.
+        return receipt.cells.isEmpty ? nil : .left(receipt)
     }
 }

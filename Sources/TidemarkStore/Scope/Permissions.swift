@@ -62,10 +62,18 @@ final class Permissions {
 
     private func objection(to object: StoredObject) throws -> Verdict.Objection? {
         let key = object.key
+        func objection(toCreating state: ObjectState) -> Verdict.Objection? {
+            Verdict(on: key, from: ObjectState(), to: state, by: rights).objection
+        }
         let change = Verdict(
             on: key, from: object.stateBefore, to: object.state, by: rights, matching: matchedAtFirst[key])
-        guard change.objection != nil, try isStillNew(object) else { return change.objection }
-        return Verdict(on: key, from: ObjectState(), to: object.state, by: rights).objection
+        if change.objection != nil {
+            return try isStillNew(object) ? objection(toCreating: object.state) : change.objection
+        }
+        // The hub will judge an object that it has not had yet as new, and an edit must not spoil that.
+        let isUnsent = object.stateBefore.hasCellsAboveFloor && object.stateBefore.cells.allSatisfy(\.isUnsent)
+        guard isUnsent, objection(toCreating: object.stateBefore) == nil else { return nil }
+        return objection(toCreating: object.state)
     }
 
     /// Whether the hub is sure not to have the object: this transaction has created it, or the hub has refused it whole.

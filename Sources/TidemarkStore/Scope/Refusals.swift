@@ -48,13 +48,18 @@ package final class Refusals {
     }
 
     /// Notes that the role forbids what is left of a push, once the rest has been acknowledged.
-    package func record(forbidding sent: PendingObject, because reason: String, under rights: Rights) throws {
+    ///
+    /// - Parameter tookSome: Whether the hub took other cells. The object may match other rules now, so it gets another try.
+    package func record(forbidding sent: PendingObject, because reason: String, under rights: Rights, tookSome: Bool)
+        throws
+    {
         guard let object = try snapshot.load(sent.key), object.state.hasPendingCells else { return }
         let sentCells = try ObjectState(decoding: sent.encodedCells)
         let pending = object.state.pendingPart
         let wasAllSent = pending.cells.allSatisfy { cell in sentCells[cell.name]?.isSameWrite(as: cell) ?? false }
         let kind: Refusal.Kind = Self.waitsForAnotherDevice(object, under: rights) ? .forbiddenResend : .forbidden
-        try store(Refusal(kind: kind, reason: reason, heldChange: wasAllSent ? object.change : nil), of: sent.key)
+        let isHeld = wasAllSent && !tookSome
+        try store(Refusal(kind: kind, reason: reason, heldChange: isHeld ? object.change : nil), of: sent.key)
     }
 
     /// Whether only a restore is to blame: no write is this device's own, or the object itself is what the hub lacks.

@@ -17,7 +17,7 @@ struct PushResult {
     /// The objects that the hub has merged, in the order of the store.
     let taken: [PendingObject]
     private(set) var refusals: [Refusal] = []
-    /// Whether the hub left some objects until this replica has pulled.
+    /// Whether some objects need another push: the hub left them until this replica has pulled, or took part of them.
     private(set) var hasChangedObjects: Bool = false
     /// Its states are the versions that a forced push had not seen.
     let objects: ReplyObjects
@@ -42,6 +42,7 @@ struct PushResult {
         self.previousHead = previousHead
         head = reply.head
         objects = try ReplyObjects(of: reply)
+        hasChangedObjects = !objects.partlyTaken.isEmpty
         asOf = reply.asOf
         releasable = reply.kept
         released = reply.capabilities.contains(.releases) ? message.request.released : []
@@ -98,7 +99,8 @@ struct PushResult {
                 try transaction.scope.noteTaken([key])
             }
             try transaction.refusals.record(
-                forbidding: refusal.object, because: refusal.outcome.reason, under: transaction.scopeAtStart.rights)
+                forbidding: refusal.object, because: refusal.outcome.reason, under: transaction.scopeAtStart.rights,
+                tookSome: receipts[key] != nil)
         }
     }
 

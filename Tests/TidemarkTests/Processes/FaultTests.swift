@@ -28,7 +28,7 @@ import TidemarkSync
         ["2002489", "1"],
     ])
     func theSimulatorsFixedSeedsHold(range: [String]) throws {
-        let run = try scratch.spawn([Path.folder(of: Scratch.executable) + "/tidemark-simulator"] + range)
+        let run = try scratch.spawn([Path.folder(of: Scratch.executable) + "/tidemark-simulator", "equals"] + range)
         #expect(run.wait() == 0, "\(run.output.suffix(4000))")
     }
 

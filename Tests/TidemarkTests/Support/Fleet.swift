@@ -30,7 +30,8 @@ final class Fleet {
 
     /// Returns what puts the hub back as it is now.
     func backUpHub() throws -> () throws -> Void {
-        let tables = try ["tidemark_spaces", "tidemark_commits", "tidemark_versions"].map { name in
+        let names = ["spaces", "commits", "versions", "matches", "departures"].map { "tidemark_" + $0 }
+        let tables = try names.map { name in
             try storage.database.read { connection in
                 let width = try connection.integer("SELECT count(*) FROM pragma_table_info(?)", [SQLValue(name)])
                 return (name, try connection["SELECT * FROM \(name)"].all { row in (0..<width).map(row.value) })
@@ -50,10 +51,10 @@ final class Fleet {
 
     func emptyHub() throws { storage = try SQLiteStorage(path: nil) }
 
-    func answer(_ message: Message) throws -> HubResponse {
+    func answer(_ message: Message, with grant: Grant? = nil) throws -> HubResponse {
         let hub = Hub(storage: storage, environment: world.environment(offset: hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
-        return HubResponse(status: 200, body: try hub.answer(request, space: "default").encoded())
+        return HubResponse(status: 200, body: try hub.answer(request, space: "default", grant: grant).encoded())
     }
 
     /// Syncs everyone twice and requires equal exports and nothing pending.
@@ -71,6 +72,8 @@ final class Device {
     let clockOffset = Locked(0)
     let container: PersistentContainer
     var stateMachine: SyncStateMachine
+    /// What its token allows, if the hub asks for one.
+    var grant: Grant?
     var store: Store { container.store }
 
     init(in fleet: Fleet, pageBytes: Int) throws {
@@ -124,7 +127,8 @@ final class Device {
             try stateMachine.begin()
             while let message = try stateMachine.nextMessage() {
                 try stateMachine.prepareSequel(of: message)
-                try stateMachine.receive(network?(message) ?? .success(fleet.answer(message)), for: message).store()
+                let result = try network?(message) ?? .success(fleet.answer(message, with: grant))
+                try stateMachine.receive(result, for: message).store()
             }
             return try stateMachine.conclude()
         } catch let fault as SyncFault {
@@ -135,7 +139,7 @@ final class Device {
     /// Runs a round in which the hub takes the first push and its reply is lost.
     func syncLosingThePushReply() throws {
         try sync { message in
-            let response = try self.fleet.answer(message)
+            let response = try self.fleet.answer(message, with: self.grant)
             return message.request.operation == .push ? .failure(SyncFault(.cut, "lost")) : .success(response)
         }
     }

@@ -10,6 +10,7 @@ import Testing
         return events.map { event in
             round.handle(event)
             switch round.state {
+            case .fetchingDiscarded(let limit, _): return "fetch \(limit)"
             case .pulling(let target): return "pull to \(target?.description ?? "head")"
             case .startingPass: return "start"
             case .pushing(_, let through): return "push through \(through)"
@@ -21,15 +22,21 @@ import Testing
 
     @Test func aRoundPullsPushesAndPullsWhatCameMeanwhile() {
         let states = states(
-            after: .began(pullingFirst: true), .pullFinished, .passBegan(through: 7), .sweepFinished,
+            after: .began(pullingFirst: true), .fetchFinished, .pullFinished, .passBegan(through: 7), .sweepFinished,
             .passFinished(head: 9), .pullFinished)
-        #expect(states == ["pull to head", "start", "push through 7", "release", "pull to 9", "end"])
+        #expect(states == ["fetch 1024", "pull to head", "start", "push through 7", "release", "pull to 9", "end"])
+    }
+
+    @Test func discardedObjectsAreFetchedFirstAndFewerAtOnceIfTheyAreLarge() {
+        let states = states(after: .began(pullingFirst: false), .fetchWasTooLarge, .fetchFinished)
+        #expect(states == ["fetch 1024", "fetch 256", "start"])
     }
 
     @Test func aPullsTargetFallsWithTheHeadButNeverRises() {
         let states = states(
-            after: .began(pullingFirst: true), .pageArrived(head: 5), .pageArrived(head: 8), .pageArrived(head: 3))
-        #expect(states == ["pull to head", "pull to 5", "pull to 5", "pull to 3"])
+            after: .began(pullingFirst: true), .fetchFinished, .pageArrived(head: 5), .pageArrived(head: 8),
+            .pageArrived(head: 3))
+        #expect(states == ["fetch 1024", "pull to head", "pull to 5", "pull to 5", "pull to 3"])
     }
 
     @Test func changedObjectsCallForAnotherPassUnlessPushesAreForbidden() {
@@ -43,7 +50,7 @@ import Testing
         let stuck = SyncRound.Event.pullGotStuck(SyncFault(.cut, "lost"))
         let once = states(after: stuck, .passBegan(through: 1), .objectsHadChanged, .passFinished(head: 2))
         #expect(once.last == "end")
-        let restored = states(after: stuck, .passBegan(through: 1), .hubWasRestored, .pullFinished)
+        let restored = states(after: stuck, .passBegan(through: 1), .startedOver, .fetchFinished, .pullFinished)
         #expect(restored.suffix(2) == ["pull to head", "start"])
     }
 }
