@@ -52,7 +52,7 @@ soak: packages
 	for kind in $(KINDS); do .build/release/tidemark-simulator $$kind $(FIRST_SEED) $(HISTORIES) || exit; done
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= json import wire clock predicate
+FUZZ_TARGETS ?= json import wire clock predicate rules push
 
 fuzz: packages
 	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz
@@ -67,7 +67,9 @@ bench: build
 bench-fleet: build
 	$(RELEASE) --product tidemark-bench-fleet
 	@scripts/server fetch
+	@scripts/install-packages python3 time libfaketime
 	@Benchmarks/run-fleet .build/release
+	@python3 -B Benchmarks/commands/chain.py .build/release
 
 deb: build
 	@scripts/install-packages dpkg-dev

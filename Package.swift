@@ -127,6 +127,6 @@ if Context.environment["TIDEMARK_FUZZ"] != nil {
             "tidemark-fuzz", in: "Tests/Fuzzer",
             imports: [
                 "Tidemark", "TidemarkBase", "TidemarkHub", "TidemarkImport", "TidemarkMerge", "TidemarkModel",
-                "TidemarkOS", "TidemarkProtocol", "TidemarkStore",
+                "TidemarkOS", "TidemarkProtocol", "TidemarkRoles", "TidemarkStore",
             ]))
 }

@@ -24,6 +24,21 @@ paths:
       operationId: headStatus
       summary: As GET, without the body
       responses: {default: {$ref: "#/components/responses/Head"}}
+  /v1/pending:
+    get:
+      operationId: getPending
+      summary: The objects with changes that the hub has not taken
+      responses:
+        "200":
+          description: As `tidemark pending --json`
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/PendingChange"}}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "503": {$ref: "#/components/responses/StoreFailed"}
+        "507": {$ref: "#/components/responses/DiskFull"}
+    head:
+      operationId: headPending
+      summary: As GET, without the body
+      responses: {default: {$ref: "#/components/responses/Head"}}
   /metrics:
     get:
       operationId: getMetrics
@@ -92,6 +107,7 @@ paths:
         "200": {$ref: "#/components/responses/Values"}
         "201": {$ref: "#/components/responses/Values"}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Refused"}
@@ -105,6 +121,7 @@ paths:
       responses:
         "204": {description: Deleted}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "422": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/StoreFailed"}
@@ -129,6 +146,7 @@ paths:
             application/json:
               schema: {type: object, required: [put, deleted], properties: {put: {type: integer}, deleted: {type: integer}}}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Refused"}
@@ -158,6 +176,7 @@ paths:
           description: The report
           content: {application/json: {schema: {$ref: "#/components/schemas/ImportReport"}}}
         "400": {$ref: "#/components/responses/BadRequest"}
+        "403": {$ref: "#/components/responses/Forbidden"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/StoreFailed"}
@@ -220,6 +239,7 @@ components:
     BadRequest:
       description: A parameter, the URL or the body cannot be read. Whatever is wrong with an import's data is a 422.
       content: &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
+    Forbidden: {description: "The device's role or read-only token forbids the write, and nothing was written", content: *problem}
     NotFound: {description: There is no such object or entity, content: *problem}
     Conflict: {description: "The store has no hub, or was restored since the event to resume from", content: *problem}
     TooLarge: {description: The body is past the route's limit, content: *problem}
@@ -263,7 +283,18 @@ components:
         change: {enum: [insert, update, delete]}
         entity: {type: string}
         id: {type: string}
+        evicted: {const: true, description: "Only on a delete that means that the object has left this device's scope"}
         values: {type: [object, "null"]}
+    PendingChange:
+      type: object
+      required: [entity, id, values, deleted, since, refused]
+      properties:
+        entity: {type: string}
+        id: {type: string}
+        values: {type: object, description: "The unsent values. A to-many has its changed members, as `added` and `removed`."}
+        deleted: {type: boolean}
+        since: {type: string, format: date-time}
+        refused: {type: [string, "null"], description: The hub's reason}
     ImportReport:
       type: object
       required: [inserted, updated, unchanged, deleted, rejected, rejections, notices]
@@ -278,7 +309,7 @@ components:
     Status:
       type: object
       required: [state, summary, reason, notice, warnings, hub, space, replica, daemon, objects, entities, pending,
-        oldestPending, pullProgress, conflicts, model, lastSync, clockOffsetSeconds]
+        oldestPending, pullProgress, conflicts, model, lastSync, clockOffsetSeconds, refused, role, rights]
       properties:
         state: {enum: [local, synced, pending, syncing, offline, blocked]}
         summary: {type: string}
@@ -293,6 +324,15 @@ components:
         entities: {type: object, additionalProperties: {type: integer}}
         pending: {type: integer}
         oldestPending: {type: [string, "null"], format: date-time}
+        refused: {type: integer}
+        role: {type: [string, "null"]}
+        rights:
+          type: [object, "null"]
+          required: [readOnly, values, rules]
+          properties:
+            readOnly: {type: boolean}
+            values: {type: object, additionalProperties: {type: array, items: {type: string}}}
+            rules: {type: [object, "null"], description: "The role's rules as in a rules file, with original names"}
         pullProgress: {type: [number, "null"], minimum: 0, maximum: 1}
         conflicts: {type: integer}
         model: {type: [string, "null"]}

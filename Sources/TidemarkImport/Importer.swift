@@ -160,7 +160,7 @@ final class Importer {
 
     /// The edit to write for an item, or nil if it is rejected for lacking required attributes.
     ///
-    /// A class may have initial values for those. Where records nest, a later one may still bring
+    /// A class may have initial values for those, and a token a value. Where records nest, a later one may still bring
     /// them, so there the store decides at the end.
     private func completedEdit(
         of item: ImportBatch.Item, for writer: BulkWriter, noting rejections: RejectionLog
@@ -171,7 +171,7 @@ final class Importer {
         guard !item.missing.isEmpty, let entity = edit.entity else { return edit }
         guard try writer.wouldCreate(edit.key) else { return edit }
         var lacking: [ValidationFailure] = []
-        for attribute in item.missing {
+        for attribute in item.missing where !writer.fillsIn(attribute, of: edit) {
             if let value = context.initialValue(of: attribute, in: entity) {
                 edit.set(attribute, to: value)
             } else if let failure = attribute.failure(of: .null, in: edit.objectID) {

@@ -1,4 +1,4 @@
-// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock or predicate.
+// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock, predicate, rules or push.
 import FoundationEssentials
 import Tidemark
 import TidemarkBase
@@ -21,6 +21,8 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
         case "import": try importing(input)
         case "wire": try wire(input)
         case "clock": clock(input)
+        case "rules": try rules(input)
+        case "push": try pushWithRole(input)
         default: try predicate(input)
         }
     } catch {

@@ -75,15 +75,14 @@ final class Users {
         try world.ledger.record(command, askedNulls: judge.askedNulls, from: before, to: after)
     }
 
-    private func refusals(in error: TidemarkError, to command: Command, on replica: Replica) throws -> [Oracle.Refusal]
-    {
+    private func refusals(in error: TidemarkError, to command: Command, on replica: Replica) throws -> [Refusal] {
         if case .erase(let ref) = command, error.code == .notFound {
-            return [Oracle.Refusal(kind: .notFound, object: ref, property: nil)]
+            return [Refusal(kind: .notFound, object: ref, property: nil)]
         }
         return try replica.store.read { snapshot in
             error.failures.compactMap { failure in
-                Oracle.Refusal.Kind(rawValue: failure.kind.description).map {
-                    Oracle.Refusal(
+                Refusal.Kind(rawValue: failure.kind.description).map {
+                    Refusal(
                         kind: $0, object: Ref(snapshot.key(of: failure.objectID)), property: failure.property)
                 }
             }

@@ -68,6 +68,11 @@ package final class BulkWriter {
         return !object.visibility.isVisible
     }
 
+    /// Whether the store fills in this attribute of a new object from its token.
+    package func fillsIn(_ attribute: Property, of edit: Edit) -> Bool {
+        transaction.rows.permissions.completed(edit.fields, of: edit.key)[attribute.originalName] != nil
+    }
+
     /// How many visible objects that travel under this name the input lacks.
     package func countLacking(of name: Bytes) throws -> Int { try pruner.countLacking(of: name) }
 

@@ -30,7 +30,7 @@ package struct Discarder {
     /// restore stays, since it may be the last copy of another device's write.
     package func discardRefused() throws -> Int {
         var count = 0
-        for kind: Refusal.Kind in [.forbidden, .other] {
+        for kind: PushRefusal.Kind in [.forbidden, .other] {
             while case let keys = try snapshot.refusedKeys(of: kind, limit: Self.batchSize), !keys.isEmpty {
                 for key in keys {
                     if try discard(key) { count += 1 }

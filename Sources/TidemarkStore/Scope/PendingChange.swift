@@ -28,7 +28,7 @@ public struct PendingChange: Equatable, Sendable {
 }
 
 extension PendingChange {
-    fileprivate init(of object: StoredObject, refusal: Refusal?) {
+    fileprivate init(of object: StoredObject, refusal: PushRefusal?) {
         func presentName(_ name: Bytes) -> Bytes { object.entity?.property(originallyNamed: name)?.presentName ?? name }
         let pending = object.state.pendingPart
         var fields: [Field] = []

@@ -4,7 +4,7 @@ import TidemarkRoles
 import TidemarkSQLite
 
 /// Why the hub did not take an object's pending cells. They stay in the store, and this goes when none is pending any more.
-package struct Refusal: Equatable, Sendable {
+package struct PushRefusal: Equatable, Sendable {
     /// The numbers are stored.
     package enum Kind: Int, Sendable {
         /// The object is too large or the token read-only, for example. Every round tries it again.
@@ -33,7 +33,7 @@ package final class Refusals {
 
     /// Notes that the hub has refused an object for another reason than its role.
     package func record(_ reason: String, of key: ObjectKey) throws {
-        try store(Refusal(kind: .other, reason: reason, heldChange: nil), of: key)
+        try store(PushRefusal(kind: .other, reason: reason, heldChange: nil), of: key)
     }
 
     /// Notes that the hub takes no pushes at all.
@@ -42,7 +42,7 @@ package final class Refusals {
             let sql = """
                 INSERT OR IGNORE INTO tm_refusals SELECT entity, id, ?, ?, NULL FROM (\(query) WHERE tm_pending IS NOT NULL)
                 """
-            try snapshot.connection[sql].run([.integer(Refusal.Kind.other.rawValue), SQLValue(reason)])
+            try snapshot.connection[sql].run([.integer(PushRefusal.Kind.other.rawValue), SQLValue(reason)])
         }
         cachedHasAny = nil
     }
@@ -57,9 +57,9 @@ package final class Refusals {
         let sentCells = try ObjectState(decoding: sent.encodedCells)
         let pending = object.state.pendingPart
         let wasAllSent = pending.cells.allSatisfy { cell in sentCells[cell.name]?.isSameWrite(as: cell) ?? false }
-        let kind: Refusal.Kind = Self.waitsForAnotherDevice(object, under: rights) ? .forbiddenResend : .forbidden
+        let kind: PushRefusal.Kind = Self.waitsForAnotherDevice(object, under: rights) ? .forbiddenResend : .forbidden
         let isHeld = wasAllSent && !tookSome
-        try store(Refusal(kind: kind, reason: reason, heldChange: isHeld ? object.change : nil), of: sent.key)
+        try store(PushRefusal(kind: kind, reason: reason, heldChange: isHeld ? object.change : nil), of: sent.key)
     }
 
     /// Whether only a restore is to blame: no write is this device's own, or the object itself is what the hub lacks.
@@ -96,7 +96,7 @@ package final class Refusals {
         return hasAny
     }
 
-    private func store(_ refusal: Refusal, of key: ObjectKey) throws {
+    private func store(_ refusal: PushRefusal, of key: ObjectKey) throws {
         let values: [SQLValue] = [
             .integer(refusal.kind.rawValue), SQLValue(refusal.reason),
             refusal.heldChange.map(SQLValue.integer) ?? .null,
@@ -112,22 +112,22 @@ extension Snapshot {
         try knowsScopes && connection.integer("SELECT 1 FROM tm_refusals LIMIT 1") == 1
     }
 
-    package func refusal(of key: ObjectKey) throws -> Refusal? {
+    package func refusal(of key: ObjectKey) throws -> PushRefusal? {
         guard knowsScopes, let entity = try entities.existingNumber(of: key.entity) else { return nil }
         let sql = "SELECT kind, reason, change FROM tm_refusals WHERE entity = ? AND id = ?"
         return try connection[sql].first([.integer(entity), .text(key.id)]) { row in
-            Refusal(
-                kind: Refusal.Kind(rawValue: row.integer(0)) ?? .other, reason: row.string(1),
+            PushRefusal(
+                kind: PushRefusal.Kind(rawValue: row.integer(0)) ?? .other, reason: row.string(1),
                 heldChange: row.isNull(2) ? nil : row.integer(2))
         }
     }
 
-    package func refusalCount(of kind: Refusal.Kind) throws -> Int {
+    package func refusalCount(of kind: PushRefusal.Kind) throws -> Int {
         guard knowsScopes else { return 0 }
         return try connection.integer("SELECT count(*) FROM tm_refusals WHERE kind = ?", [.integer(kind.rawValue)])
     }
 
-    package func refusedKeys(of kind: Refusal.Kind, limit: Int) throws -> [ObjectKey] {
+    package func refusedKeys(of kind: PushRefusal.Kind, limit: Int) throws -> [ObjectKey] {
         guard knowsScopes else { return [] }
         let sql = "SELECT entity, id FROM tm_refusals WHERE kind = ? LIMIT ?"
         return try keys(selectedBy: sql, [.integer(kind.rawValue), .integer(limit)])
