@@ -8,6 +8,9 @@ package struct PendingObject {
     package let encodedCells: Bytes
     /// Where it lay. Passing this to `scanPending` goes on after it.
     package let cursor: PendingCursor
+
+    /// The change number of its row.
+    package var change: Int { cursor.change }
 }
 
 /// A point in the walk over pending objects: table by table, oldest first.

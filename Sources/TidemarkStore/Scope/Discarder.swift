@@ -52,29 +52,41 @@ package struct Discarder {
     /// Makes a discarded object what the hub has, which is nothing if `hub` is nil. Writes made since the discard stay.
     package func replace(_ key: ObjectKey, with hub: ObjectState?) throws {
         try snapshot.connection["DELETE FROM tm_discarded WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
-        var object = try snapshot.load(key) ?? StoredObject(key: key)
-        let since = ObjectState(cells: object.state.cells.filter(\.isUnsent))
-        guard let hub else {
-            if since.cells.isEmpty { return try Evictor(rows: transaction.rows).evict(object) }
+        guard var object = try snapshot.load(key) else { return try take(hub, of: key) }
+        var since = ObjectState(cells: object.state.cells.filter(\.isUnsent))
+        guard let hub, hub.existence != .unknown || since.cells.isEmpty else {
+            if since.cells.isEmpty { return try Evictor(in: transaction).evict(object) }
             // Whoever has edited it since wants it to exist, so all of it is sent after all.
-            for (index, cell) in object.state.cells.enumerated() where cell.pending == nil {
-                object.state.cells[index].pending = Cell.Pending()
-            }
-            return try transaction.rows.update(object, changesVisibleValues: false)
+            for index in object.state.cells.indices { object.state.cells[index].pending = Cell.Pending() }
+            try transaction.rows.update(object, changesVisibleValues: false)
+            return try take(hub, of: key)
         }
-        if object.change == 0 {
-            try transaction.replicator.merge(hub, into: key)
-        } else {
-            let merge = PullMerge(local: since, incoming: hub)
-            for write in merge.lost { try transaction.conflicts.record(write, of: key) }
-            object.state = merge.merged
-            try transaction.rows.update(object)
+        // A write over a discarded value has not seen the hub's.
+        for (index, cell) in since.cells.enumerated() where cell.pending?.replacedStamp != hub[cell.name]?.stamp {
+            since.cells[index].pending = Cell.Pending()
         }
+        let merge = PullMerge(local: since, incoming: hub)
+        for write in merge.lost { try transaction.conflicts.record(write, of: key) }
+        object.state = merge.merged
+        try transaction.rows.update(object)
+        try take(hub, of: key)
+    }
+
+    private func take(_ hub: ObjectState?, of key: ObjectKey) throws {
+        guard let hub else { return }
+        try transaction.replicator.merge(hub, into: key)
         try transaction.scope.noteShown(key, hub)
     }
 }
 
 extension Snapshot {
+    /// Whether an object still shows discarded changes. Nothing of it may be pushed until it has been replaced.
+    package func showsDiscardedChanges(of key: ObjectKey) throws -> Bool {
+        guard let entity = try entities.existingNumber(of: key.entity) else { return false }
+        let sql = "SELECT 1 FROM tm_discarded WHERE entity = ? AND id = ?"
+        return try connection.integer(sql, [.integer(entity), .text(key.id)]) == 1
+    }
+
     /// Some of the objects whose discarded changes still show.
     package func discardedKeys(limit: Int) throws -> [ObjectKey] {
         guard knowsScopes else { return [] }

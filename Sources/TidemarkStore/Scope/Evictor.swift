@@ -12,9 +12,15 @@ struct Evictor {
     /// When an object that the hub does not show is due.
     private static let atOnce: Int = .min
 
-    let rows: RowWriter
+    private let rows: RowWriter
+    private let queue: MaintenanceQueue
+    private let snapshot: Snapshot
 
-    private var snapshot: Snapshot { rows.snapshot }
+    init(in transaction: Transaction) {
+        rows = transaction.rows
+        queue = transaction.queue
+        snapshot = transaction.snapshot
+    }
 
     // MARK: The schedule
 
@@ -62,6 +68,10 @@ struct Evictor {
 
     func evict(_ loaded: StoredObject) throws {
         guard !loaded.isTraceOfEviction else { return }
+        // What it hid or held shows by the other objects alone from now on.
+        for relationship in loaded.relationships where loaded.visibility.isDoomed {
+            for key in try snapshot.linked(to: loaded, by: relationship, .any) { try queue.add(.settle, key) }
+        }
         var object = loaded
         object.state = ObjectState()
         try rows.update(object)

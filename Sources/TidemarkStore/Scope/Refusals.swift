@@ -21,7 +21,7 @@ package struct PushRefusal: Equatable, Sendable {
     let heldChange: Int?
 
     /// Whether pushing the object as it is now would only be refused again.
-    package func holdsBack(_ object: PendingObject) -> Bool { heldChange == object.cursor.change }
+    package func holdsBack(_ object: PendingObject) -> Bool { heldChange == object.change }
 }
 
 /// Writes the refusals of one transaction.

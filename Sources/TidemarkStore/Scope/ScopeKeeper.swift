@@ -14,7 +14,7 @@ package struct ScopeKeeper {
     init(in transaction: Transaction) {
         self.transaction = transaction
         snapshot = transaction.snapshot
-        evictor = Evictor(rows: transaction.rows)
+        evictor = Evictor(in: transaction)
     }
 
     private var rights: Rights { transaction.scopeAtStart.rights }

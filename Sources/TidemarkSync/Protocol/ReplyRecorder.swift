@@ -106,7 +106,10 @@ final class ReplyRecorder {
     }
 
     /// Clears the pending cells that the hub has taken, and notes which it has refused.
-    func acknowledge(_ result: PushResult, of message: Message, endsProblem: Bool) throws {
+    ///
+    /// - Returns: The change number of each object that has merged a version which no pull brings, and is still pending.
+    func acknowledge(_ result: PushResult, of message: Message, endsProblem: Bool) throws -> [ObjectKey: Int] {
+        var changes: [ObjectKey: Int] = [:]
         try apply(message) { transaction, record in
             try result.store(in: transaction)
             try DueReleases.update(
@@ -114,9 +117,19 @@ final class ReplyRecorder {
                 removing: result.released)
             result.advance(&record.progress)
             try transaction.scope.finishReply(asOf: result.asOf, progress: record.progress)
-            guard endsProblem, record.problem != nil else { return }
-            if try transaction.snapshot.refusalCount(of: .forbidden) == 0 { record.problem = nil }
+            if endsProblem, record.problem != nil, try transaction.snapshot.refusalCount(of: .forbidden) == 0 {
+                record.problem = nil
+            }
+            // Settling may give a row another number.
+            if !result.objects.unpulled.isEmpty { try transaction.settle() }
+            for (object, _) in result.objects.unpulled {
+                guard let merged = try transaction.snapshot.load(object.key), merged.state.hasPendingCells else {
+                    continue
+                }
+                changes[object.key] = merged.change
+            }
         }
+        return changes
     }
 
     /// Notes why the hub takes no push of one object, or of any, for the list of what is pending.

@@ -211,12 +211,14 @@ package final class SyncStateMachine {
 
     private func page(after cursor: PendingCursor, through: Int, in snapshot: Snapshot) throws -> PushPage? {
         let checksRefusals = try holdsBackRefused && snapshot.hasRefusals()
+        let checksDiscards = try !snapshot.discardedKeys(limit: 1).isEmpty
         let page = try PushPage(
             from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, unsent: &unsent
         ) { object in
             if checksRefusals, let refusal = try snapshot.refusal(of: object.key), refusal.holdsBack(object) {
                 return false
             }
+            if checksDiscards, try snapshot.showsDiscardedChanges(of: object.key) { return false }
             return triage.admits(object)
         }
         return page.objects.isEmpty ? nil : page
@@ -337,8 +339,8 @@ package final class SyncStateMachine {
         return PendingReply(successor: successor) { [self] in
             let tookAny = !result.taken.isEmpty
             let hasNoFault = !unsent.hasFault && round.pullFault == nil && !triage.hasFailedObjects
-            try recorder.acknowledge(result, of: message, endsProblem: tookAny && hasNoFault)
-            messages.seenVersions.update(from: result)
+            let changes = try recorder.acknowledge(result, of: message, endsProblem: tookAny && hasNoFault)
+            messages.seenVersions.update(from: result, changes: changes)
             pushed += result.taken.count
             if tookAny { steps += 1 }
         }

@@ -81,6 +81,28 @@ struct DeviceRightsTests {
         #expect(try office.get("Sale", "1")?["total"] == 1)
     }
 
+    @Test func aWriteOverADiscardedValueListsTheHubsValue() throws {
+        try north.put("Product", "tea", ["stock": 1])
+        try north.sync()
+        try office.put("Product", "tea", ["stock": 2])
+        try office.container.discardPendingChanges(of: ObjectID(entity: "Product", id: "tea"))
+        try office.put("Product", "tea", ["stock": 3])
+        try shops.settle(office)
+        #expect(try office.conflicts().map(\.discarded) == [1])
+    }
+
+    @Test func whatATombstoneHidShowsOnceThatIsEvicted() throws {
+        try north.put("Sale", "1", ["at": shops.daysAgo(29)])
+        try shops.settle(north, office)
+        try office.delete("Sale", "1")
+        try north.put("Line", "a", ["sale": "1"])
+        try shops.settle(office, north)
+        #expect(try north.ids("Line") == [])
+        shops.pass(days: 2)
+        try north.sync()
+        #expect(try north.ids("Line") == ["a"])
+    }
+
     @Test func aReadOnlyDeviceRefusesWritesOnceItKnowsAndCanDiscardEarlierOnes() throws {
         let reader = try shops.fleet.device()
         try shops.give(reader, .readOnly)
