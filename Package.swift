@@ -66,12 +66,13 @@ let package = Package(
             "TidemarkModeling",
             imports: ["Tidemark", "TidemarkBase", "TidemarkImport", "TidemarkModel", "TidemarkOS", "CExpat"]),
         module(
-            "TidemarkProtocol", imports: ["TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkRoles", "CZstd"]),
+            "TidemarkProtocol",
+            imports: ["TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkRoles", "CZstd"]),
         module(
             "TidemarkSync",
             imports: [
-                "Tidemark", "TidemarkBase", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles",
-                "TidemarkSQLite", "TidemarkStore", "CCurl",
+                "Tidemark", "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol",
+                "TidemarkRoles", "TidemarkSQLite", "TidemarkStore", "CCurl",
             ]),
         module("TidemarkService", imports: ["TidemarkBase", "TidemarkOS", "CMicroHTTPD", "CSystemd"]),
         module(

@@ -25,6 +25,9 @@ package struct Grant: Equatable, Sendable {
     var rightsWithoutRole: Rights { access == .readOnly && tellsRights ? .readOnly : .unrestricted }
 
     package func hasExpired(at now: Instant) -> Bool { expires.map { $0 <= now } ?? false }
+
+    /// A token is 256 random bits, so a fast hash without salt is enough.
+    static func hash(of token: String) -> Bytes { Bytes(blake2b(Array(token.utf8), length: 32)) }
 }
 
 extension HubStorage {
@@ -38,11 +41,10 @@ extension HubStorage {
             throw TidemarkError(.usage, "\(space.quoted): \(Wire.spaceNameRule)")
         }
         if let assignment = access.assignment { try check(assignment, inSpace: space ?? "") }
-        let system = Environment.system
-        let token = "tm_" + (0..<4).map { _ in system.random().hexadecimal }.joined()
-        let now = system.now().wholeSeconds
+        let token = TokenText.random()
+        let now = Environment.system.now().wholeSeconds
         let grant = Grant(
-            name: name, hash: Self.hash(of: token), space: space, access: access, created: now,
+            name: name, hash: Grant.hash(of: token), space: space, access: access, created: now,
             expires: lifetime.map(now.adding), tellsRights: true)
         guard try addToken(grant) else {
             throw TidemarkError(
@@ -52,8 +54,5 @@ extension HubStorage {
     }
 
     /// Returns nil if the token is unknown or revoked.
-    func grant(for token: String) throws -> Grant? { try grant(forHash: Self.hash(of: token)) }
-
-    /// A token is 256 random bits, so a fast hash without salt is enough.
-    private static func hash(of token: String) -> Bytes { Bytes(blake2b(Array(token.utf8), length: 32)) }
+    func grant(for token: String) throws -> Grant? { try grant(forHash: Grant.hash(of: token)) }
 }

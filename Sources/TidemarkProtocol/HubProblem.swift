@@ -17,13 +17,23 @@ package struct HubProblem: Equatable, Sendable {
         case expiredToken
         case unknownRole
         case upgradeNeeded
+        case revokedToken
+        case unknownRoute
+        case unknownInvitation
+        case spentInvitation
+        case expiredInvitation
+        case revokedInvitation
+        case tooManyAttempts
 
         fileprivate var status: (number: Int, title: String) {
             switch self {
             case .malformedMessage, .otherVersion, .invalidSpaceName: (400, "Bad Request")
-            case .tokenNeeded, .unknownToken, .expiredToken: (401, "Unauthorized")
+            case .tokenNeeded, .unknownToken, .expiredToken, .revokedToken: (401, "Unauthorized")
             case .adminToken, .otherSpace, .readOnlyToken, .unknownRole, .upgradeNeeded: (403, "Forbidden")
+            case .unknownInvitation, .spentInvitation, .expiredInvitation, .revokedInvitation: (403, "Forbidden")
+            case .unknownRoute: (404, "Not Found")
             case .messageTooLarge: (413, "Content Too Large")
+            case .tooManyAttempts: (429, "Too Many Requests")
             }
         }
     }

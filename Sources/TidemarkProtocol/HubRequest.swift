@@ -19,6 +19,12 @@ package struct HubRequest: Sendable {
         package let conflicts: Int
         /// Why it is blocked, if it is.
         package let problem: String?
+        /// How many of its objects the hub has refused.
+        package var refused: Int = 0
+        /// Nil says that it is as before.
+        package var profile: DeviceProfile?
+        /// A number that stands for one store during one boot of its machine. Nil says nothing.
+        package var instance: Int?
 
         package init(time: Instant, conflicts: Int, problem: String? = nil) {
             self.time = time
@@ -89,6 +95,9 @@ package struct HubRequest: Sendable {
             header.add("time", number: report.time.microseconds)
             header.add("conflicts", number: report.conflicts)
             if let problem = report.problem { header.add("problem", JSONValue(problem)) }
+            if report.refused > 0 { header.add("refused", number: report.refused) }
+            if let profile = report.profile { header.add("device", profile.json) }
+            header.add("from", number: report.instance)
         }
         scope.write(to: &header)
         switch operation {
@@ -120,6 +129,9 @@ package struct HubRequest: Sendable {
             let conflicts = try header.optional("conflicts", \.natural) ?? 0
             let problem = try header.optional("problem", \.string)
             report = Report(time: time, conflicts: conflicts, problem: problem)
+            report?.refused = try header.optional("refused", \.natural) ?? 0
+            report?.profile = try header.optional("device", DeviceProfile.init(json:))
+            report?.instance = try header.optional("from", \.natural)
         }
         scope = try ScopeClaim(from: header)
         seen = try header.list("seen", PlacedVersion.init(json:))

@@ -3,18 +3,19 @@ import TidemarkOS
 import TidemarkProtocol
 import TidemarkService
 
-/// The fleet page, signing in to it, and the metrics. Every link is relative, so they work under a proxy's prefix.
+/// The pages of the fleet and its devices, signing in to them, and the metrics. Every link is relative, so they work under a proxy's prefix.
 struct AdminRoutes: Sendable {
     /// The routes, by the one component of their path.
     private enum Endpoint: String {
         case page = ""
+        case device
         case metrics
         case signIn = "sign-in"
         case signOut = "sign-out"
 
         var methods: [String] {
             switch self {
-            case .page, .metrics: ["GET", "HEAD"]
+            case .page, .device, .metrics: ["GET", "HEAD"]
             case .signIn, .signOut: ["POST"]
             }
         }
@@ -40,7 +41,8 @@ struct AdminRoutes: Sendable {
         return .answering(on: pool, bodyLimit: 1024) { body in
             try database.run {
                 switch endpoint {
-                case .page: try page(request)
+                case .page: try fleetPage(request)
+                case .device: try devicePage(request)
                 case .metrics: try metrics(request)
                 case .signIn: try signIn(request, token: body.formValue("token")?.trimmed ?? "")
                 case .signOut: redirectToPage(request, cookie: "", lastingSeconds: 0)
@@ -49,30 +51,52 @@ struct AdminRoutes: Sendable {
         }
     }
 
-    private func page(_ request: HTTPRequest) throws -> HTTPResponse {
-        guard requiresTokens else {
-            return FleetPage.response(for: try status(space: nil), canSignOut: false)
+    /// Shows an admin the page that `make` makes for the admin's space, and anyone else the form to sign in.
+    private func page(for request: HTTPRequest, _ make: (_ space: String?) throws -> HTTPResponse) throws
+        -> HTTPResponse
+    {
+        guard requiresTokens else { return try make(nil) }
+        guard let grant = try grant(ofVisitor: request) else { return SignInPage.response(status: 401, complaint: nil) }
+        guard grant.access == .admin else { return SignInPage.response(status: 403, complaint: Self.notAdmin) }
+        return try make(grant.space)
+    }
+
+    private func fleetPage(_ request: HTTPRequest) throws -> HTTPResponse {
+        try page(for: request) { space in
+            let canSignOut = requiresTokens && request.cookie(AdminSessions.cookieName) != nil
+            let filter = FleetFilter(query: request.query)
+            return FleetPage(of: try status(space: space), filter: filter, canSignOut: canSignOut).response
         }
-        guard let grant = try grant(ofVisitor: request) else {
-            return FleetPage.signIn(status: 401, complaint: nil)
+    }
+
+    private func devicePage(_ request: HTTPRequest) throws -> HTTPResponse {
+        try page(for: request) { space in
+            let id = request.query.last { $0.name == "id" }?.value ?? ""
+            let fleet = try FleetStatus(of: storage, space: space, deviceID: id, now: Environment.system.now())
+            guard let device = fleet.listed.first else { return DevicePage.notFound }
+            return DevicePage(device: device, now: fleet.now).response
         }
-        guard grant.access == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
-        let hasCookie = request.cookie(AdminSessions.cookieName) != nil
-        return FleetPage.response(for: try status(space: grant.space), canSignOut: hasCookie)
     }
 
     /// A bearer token comes before a cookie, even if the hub does not know the token.
     private func grant(ofVisitor request: HTTPRequest) throws -> Grant? {
-        if let token = request.bearerToken { return try storage.grant(for: token) }
+        if let token = request.bearerToken { return try unexpired(storage.grant(for: token)) }
         guard let cookie = request.cookie(AdminSessions.cookieName) else { return nil }
-        return try sessions.grant(of: cookie, now: Environment.system.now())
+        return try unexpired(sessions.grant(of: cookie, now: Environment.system.now()))
+    }
+
+    private func unexpired(_ grant: Grant?) -> Grant? {
+        grant.flatMap { $0.hasExpired(at: Environment.system.now()) ? nil : $0 }
     }
 
     private func signIn(_ request: HTTPRequest, token: String) throws -> HTTPResponse {
         guard let grant = try storage.grant(for: token) else {
-            return FleetPage.signIn(status: 401, complaint: "This hub does not know that token.")
+            return SignInPage.response(status: 401, complaint: "This hub does not know that token.")
         }
-        guard grant.access == .admin else { return FleetPage.signIn(status: 403, complaint: Self.notAdmin) }
+        guard grant.access == .admin else { return SignInPage.response(status: 403, complaint: Self.notAdmin) }
+        guard unexpired(grant) != nil else {
+            return SignInPage.response(status: 401, complaint: "That token has expired.")
+        }
         let cookie = sessions.start(for: grant, now: Environment.system.now())
         return redirectToPage(request, cookie: cookie, lastingSeconds: AdminSessions.seconds)
     }
@@ -80,7 +104,7 @@ struct AdminRoutes: Sendable {
     private func metrics(_ request: HTTPRequest) throws -> HTTPResponse {
         var space: String?
         if requiresTokens {
-            guard let grant = try request.bearerToken.flatMap(storage.grant(for:)) else {
+            guard let grant = try unexpired(request.bearerToken.flatMap(storage.grant(for:))) else {
                 throw HTTPResponse.unauthorised("The metrics need an admin token.")
             }
             guard grant.access == .admin else { throw HTTPResponse.problem(403, Self.notAdmin) }

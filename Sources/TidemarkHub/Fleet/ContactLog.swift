@@ -50,6 +50,7 @@ final class ContactLog: Sendable {
             contact.clockOffsetSeconds = Int(report.time.seconds(since: arrival).rounded())
         }
         contact.refusal = request.report?.problem.map { "Blocked: " + $0 } ?? ""
+        contact.news = Self.news(in: request, reply)
         let minute = reply.time.unixMinutes
         change { state in
             if let grant { state.add(contact, of: grant) }
@@ -62,6 +63,16 @@ final class ContactLog: Sendable {
 
     /// Writes what is gathered, unless that takes long.
     func flushSoon() { Worker(name: "tidemark.contacts.last", flush).join(seconds: 0.5) }
+
+    private static func news(in request: HubRequest, _ reply: HubReply) -> DeviceNews {
+        let report = request.report
+        var news = DeviceNews(profile: report?.profile, refused: report?.refused)
+        if let instance = report?.instance { news.sightings = [Sighting(instance: instance, time: reply.time)] }
+        let refusals = reply.outcomes.entries.filter { $0.outcome.code != .changed }
+        news.refusals = DeviceDetails.latest(
+            of: refusals.map { RefusalNote(reason: $0.outcome.reason, objects: $0.indexes.count, time: reply.time) })
+        return news
+    }
 
     /// The position that the device has pulled up to once it has taken this reply.
     private static func cursor(after request: HubRequest, _ reply: HubReply) -> Int {

@@ -1,128 +1,109 @@
 import TidemarkBase
 import TidemarkService
 
-/// The page at `/`, and the form to sign in to it. Neither has a script or loads anything, and
-/// whatever a device has said appears as text.
-enum FleetPage {
-    private static let maxRows: Int = 2000
-    private static let contentSecurityPolicy: String =
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; "
-        + "frame-ancestors 'none'"
+/// The page at `/`: the devices that a filter selects, a page at a time, with those in trouble first.
+struct FleetPage {
+    private static let rowsPerPage: Int = 50
 
-    /// The form to sign in, with a complaint about the last attempt if there was one.
-    static func signIn(status: Int, complaint: String?) -> HTTPResponse {
-        var alert: HTML = ""
-        if let complaint { alert = #"<p class="bad" role="alert">\#(complaint)</p>"# }
-        let body: HTML = """
-            <form class="card sign-in" method="post" action="sign-in"><h1>Tidemark hub</h1>
-            <label for="token">Admin token</label>
-            <input id="token" name="token" type="password" autocomplete="current-password" \
-            required autofocus>
-            \(markup: alert)<button>Sign in</button>
-            <p class="quiet">Make one with <code>tidemark hub token add NAME --admin</code>.</p>\
-            </form>
-            """
-        return document(title: "Sign in", body, status: status, refreshes: false)
-            .adding("WWW-Authenticate", "Bearer")
+    private let fleet: FleetStatus
+    private let filter: FleetFilter
+    private let selected: [FleetDevice]
+    private let canSignOut: Bool
+
+    init(of fleet: FleetStatus, filter: FleetFilter, canSignOut: Bool) {
+        self.fleet = fleet
+        self.filter = filter
+        self.canSignOut = canSignOut
+        selected = filter.select(from: fleet.listed)
     }
 
-    /// The fleet page. It lists at most 2,000 devices, the troubled ones first.
-    static func response(for fleet: FleetStatus, canSignOut: Bool) -> HTTPResponse {
+    private var lastPage: Int { max((selected.count + Self.rowsPerPage - 1) / Self.rowsPerPage, 1) }
+    private var page: Int { min(filter.page, lastPage) }
+
+    var response: HTTPResponse {
         let scope = fleet.space.map { ", space \($0)" } ?? ""
         let signOut: HTML = """
             <form method="post" action="sign-out"><button class="plain">Sign out</button></form>
             """
-        let unlisted = fleet.devices.count - maxRows
-        let overflow = unlisted > 0 ? "'tidemark hub status' lists \(unlisted.grouped) more. " : ""
         let body: HTML = """
             <header><div><p class="quiet">Tidemark hub\(scope)</p><h1>\(fleet.summary)</h1></div>
             \(markup: canSignOut ? signOut : "")</header>
-            \(markup: chart(fleet.traffic))\(markup: table(of: fleet))
-            <p class="quiet">\(overflow)As of \(fleet.now.wholeSeconds.rfc3339). \
-            Behind counts changes; clock is the device's minus the hub's.</p>
+            \(markup: TrafficChart.figure(of: fleet.traffic))\(markup: fleet.listed.isEmpty ? [] : [form, table])
+            <p class="quiet">As of \(fleet.now.wholeSeconds.rfc3339). \
+            Behind counts the changes that a device should have and has not pulled.</p>
             """
-        return document(title: fleet.summary, body, status: 200, refreshes: true)
+        // A refresh would empty the form under the hands of someone who is searching.
+        return PageFrame.response(title: fleet.summary, body, status: 200, refreshes: filter.selectsAll)
     }
 
-    private static func table(of fleet: FleetStatus) -> HTML {
-        if fleet.devices.isEmpty { return "" }
-        let rows = fleet.devices.prefix(maxRows).map { row(for: $0, in: fleet) }
+    private var form: HTML {
+        let roles = Set(fleet.listed.map(\.grant.access.name)).sorted().map { (value: $0, label: $0) }
+        let clear: HTML = filter.selectsAll ? "" : #"<a href="./">Clear</a>"#
         return """
-            <table class="card"><thead><tr><th>Device<th>Space<th>Last contact\
-            <th class="number">Behind<th class="number">Conflicts<th class="number">Clock</thead>
-            <tbody>\(markup: rows)</tbody></table>
+            <form class="filter" role="search" action="./">\
+            <input name="q" type="search" value="\(filter.text)" aria-label="Search" \
+            placeholder="Name, value, version or model">\
+            \(markup: Self.menu("role", of: roles, choosing: filter.role))\
+            \(markup: Self.menu("state", of: FleetFilter.states, choosing: filter.state))\
+            <button>Filter</button>\(markup: clear)</form>
             """
     }
 
-    private static func row(for device: FleetStatus.Device, in fleet: FleetStatus) -> HTML {
-        let troubles = device.troubles.map { trouble -> HTML in
-            #"<span class="bad">\#(trouble)</span>"#
+    private static func menu(_ name: String, of choices: [(value: String, label: String)], choosing chosen: String)
+        -> HTML
+    {
+        let options = choices.map { value, label -> HTML in
+            #"<option value="\#(value)"\#(value == chosen ? " selected" : "")>\#(label)"#
         }
         return """
-            <tr class="\(troubles.isEmpty ? "well" : "troubled")">\
-            <th scope="row"><bdi>\(device.name)</bdi>\(markup: troubles)\
-            <td data-label="Space">\(device.space)\
-            <td data-label="Last contact">\(fleet.lastContact(of: device))\
-            <td class="number" data-label="Behind">\(device.behind.grouped)\
-            <td class="number" data-label="Conflicts">\(device.conflicts.grouped)\
-            <td class="number" data-label="Clock">\(clockOffset(of: device))
+            <select name="\(name)" aria-label="\(name)"><option value="">Any \(name)\(markup: options)</select>
             """
     }
 
-    private static func clockOffset(of device: FleetStatus.Device) -> String {
-        if device.lastSeen == nil { return "–" }
-        let sign = device.clockOffsetSeconds > 0 ? "+" : ""
-        return "\(sign)\(device.clockOffsetSeconds.grouped) s"
+    private var table: HTML {
+        if selected.isEmpty { return #"<p class="card empty">No device matches.</p>"# }
+        let start = (page - 1) * Self.rowsPerPage
+        let shown = selected[start...].prefix(Self.rowsPerPage)
+        let pager = pager(showing: shown.indices)
+        return """
+            \(markup: pager)<table class="card"><thead><tr><th>Device<th>Role<th>Version<th>Model<th>Last contact\
+            <th class="number">Behind</thead>
+            <tbody>\(markup: shown.map(row))</tbody></table>\(markup: lastPage > 1 ? pager : "")
+            """
     }
 
-    /// Draws a bar for each minute, in a picture that is 100 units high and 10 wide for each bar.
-    private static func chart(_ minutes: [FleetStatus.Requests]) -> HTML {
-        let peak = minutes.map { $0.pushes + $0.pulls }.max() ?? 0
-        var bars: [HTML] = []
-        for (index, minute) in minutes.enumerated() where minute.pushes + minute.pulls > 0 {
-            bars.append(bar(for: minute, left: index * 10, peak: peak))
+    private func pager(showing range: Range<Int>) -> HTML {
+        var links: [HTML] = []
+        if page > 1 { links.append(#"<a rel="prev" href="\#(filter.address(ofPage: page - 1))">← Previous</a>"#) }
+        if page < lastPage { links.append(#"<a rel="next" href="\#(filter.address(ofPage: page + 1))">Next →</a>"#) }
+        let span = lastPage > 1 ? "\((range.lowerBound + 1).grouped)–\(range.upperBound.grouped) of " : ""
+        let revoked = selected.count { $0.state == .revoked }
+        let ending = revoked > 0 ? ", \(revoked.grouped) revoked" : ""
+        return
+            #"<nav><span class="quiet">\#(span)\#(selected.count.counting("token"))\#(ending)</span>\#(markup: links)</nav>"#
+    }
+
+    /// A text's first sentence, or the start of that.
+    private static func opening(of text: String) -> String {
+        String(text[..<(text.firstRange(of: ". ")?.lowerBound ?? text.endIndex)]).excerpt
+    }
+
+    /// Long texts are cut, since the device's page has them whole.
+    private func row(for device: FleetDevice) -> HTML {
+        let remarks = device.remarks(at: fleet.now).map { remark -> HTML in
+            #"<span class="remark">\#(Self.opening(of: remark))</span>"#
         }
-        let pushes = minutes.reduce(0) { $0 + $1.pushes }
-        let pulls = minutes.reduce(0) { $0 + $1.pulls }
+        var scope = [device.grant.assignment?.valuesText.excerpt ?? ""]
+        if fleet.hasSeveralSpaces { scope.append("in " + device.space) }
+        let profile = device.details.profile
         return """
-            <figure class="card"><figcaption><b>Requests a minute</b><span>\
-            <i class="push"></i>\(pushes.counting("push", plural: "pushes")) \
-            <i class="pull"></i>\(pulls.counting("pull"))</span></figcaption>
-            <svg viewBox="0 0 \(minutes.count * 10) 100" preserveAspectRatio="none" role="img" \
-            aria-label="Requests a minute in the last hour">\(markup: bars)</svg>
-            <div class="quiet axis"><span>An hour ago</span><span>Peak \(peak.grouped)</span>\
-            <span>Now</span></div></figure>
+            <tr class="\(device.state.rawValue)">\
+            <th scope="row"><a href="device?id=\(device.id)"><bdi>\(device.name)</bdi></a>\(markup: remarks)\
+            <td data-label="Role">\(device.grant.access.name) <span class="quiet">\(scope.joined(separator: " "))</span>\
+            <td data-label="Version">\(profile?.version ?? "–")\
+            <td data-label="Model"><code>\(profile?.model?.prefix(8) ?? "–")</code>\
+            <td data-label="Last contact">\(device.lastContact(at: fleet.now))\
+            <td class="number" data-label="Behind">\(device.revoked == nil ? device.behind.grouped : "–")
             """
-    }
-
-    /// Stacks the pulls on the pushes. Even a single request is high enough to be seen.
-    private static func bar(for minute: FleetStatus.Requests, left: Int, peak: Int) -> HTML {
-        func height(_ count: Int) -> Int { count == 0 ? 0 : max(count * 96 / peak, 2) }
-        let pushHeight = height(minute.pushes)
-        let pullHeight = height(minute.pulls)
-        let pushTop = 100 - pushHeight
-        let pullTop = pushTop - pullHeight
-        return """
-            <g><title>\(minute.pushes.grouped) pushes, \(minute.pulls.grouped) pulls</title>\
-            <rect class="push" x="\(left)" y="\(pushTop)" width="8" height="\(pushHeight)"/>\
-            <rect class="pull" x="\(left)" y="\(pullTop)" width="8" height="\(pullHeight)"/></g>
-            """
-    }
-
-    private static func document(title: String, _ body: HTML, status: Int, refreshes: Bool) -> HTTPResponse {
-        let refresh: HTML = refreshes ? #"<meta http-equiv="refresh" content="30">"# : ""
-        let page: HTML = """
-            <!doctype html><html lang="en"><meta charset="utf-8">\
-            <meta name="viewport" content="width=device-width, initial-scale=1">
-            \(markup: refresh)<link rel="icon" href="data:,">
-            <title>\(title) · Tidemark</title><style>\(markup: FleetStyle.sheet)</style>\
-            <main>\(markup: body)</main></html>
-            """
-        let type = "text/html; charset=utf-8"
-        return HTTPResponse(status: status, type: type, body: Bytes(page.markup))
-            .adding("Content-Security-Policy", contentSecurityPolicy)
-            .adding("Cache-Control", "no-store")
-            .adding("X-Content-Type-Options", "nosniff")
-            .adding("Referrer-Policy", "no-referrer")
     }
 }

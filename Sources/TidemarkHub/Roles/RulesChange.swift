@@ -14,7 +14,7 @@ package struct RulesChange {
         package let missingValues: [String]
     }
 
-    private static let maxNamedTokens: Int = 5
+    private static let maxNames: Int = 5
 
     /// One for each token whose rights change, by name.
     package private(set) var effects: [Effect] = []
@@ -25,7 +25,7 @@ package struct RulesChange {
     private let spaceName: String
     private let storage: any HubStorage
 
-    /// Throws if the rules drop a role that a token has. Messages call them `name`.
+    /// Throws if the rules drop a role that a token has, or that a live invitation gives. Messages call them `name`.
     package init(to book: RuleBook, named name: String, in space: String, of storage: any HubStorage) throws {
         self.book = book
         self.storage = storage
@@ -45,7 +45,15 @@ package struct RulesChange {
             effects.append(
                 Effect(token: grant.name, role: assignment.role, difference: difference, missingValues: missing))
         }
-        guard orphans.isEmpty else { throw RuleBook.error(for: Self.faults(about: orphans), name: name) }
+        var promised: [String: [String]] = [:]
+        let now = Environment.system.now()
+        for invitation in try storage.invitations()
+        where invitation.space == space && invitation.state(at: now) == .live {
+            guard let role = invitation.access.assignment?.role, book.roles[role] == nil else { continue }
+            promised[role, default: []].append(invitation.id)
+        }
+        let faults = Self.faults(aboutTokens: orphans) + Self.faults(aboutInvitations: promised)
+        guard faults.isEmpty else { throw RuleBook.error(for: faults, name: name) }
     }
 
     /// Stores the rules and indexes the space for them, in one transaction. Every device whose rights change hears of it.
@@ -75,13 +83,23 @@ package struct RulesChange {
         try index.flush()
     }
 
-    private static func faults(about orphans: [String: [String]]) -> [String] {
-        orphans.sorted { $0.key < $1.key }.map { role, tokens in
-            var names = tokens.prefix(maxNamedTokens).map(\.quoted).joined(separator: ", ")
-            if tokens.count > maxNamedTokens { names += " and \((tokens.count - maxNamedTokens).grouped) more" }
-            return "roles: \(role.quoted) is missing, and is the role of \(names). "
+    private static func faults(aboutTokens namesByRole: [String: [String]]) -> [String] {
+        namesByRole.sorted { $0.key < $1.key }.map { role, names in
+            "roles: \(role.quoted) is missing, and is the role of \(listing(names)). "
                 + "Keep it, or first change or revoke those tokens."
         }
+    }
+
+    private static func faults(aboutInvitations idsByRole: [String: [String]]) -> [String] {
+        idsByRole.sorted { $0.key < $1.key }.map { role, ids in
+            "roles: \(role.quoted) is missing, and is given by \(ids.count.counting("live invitation")): \(listing(ids)). "
+                + "Keep it, or first run 'tidemark hub invite revoke ID'."
+        }
+    }
+
+    private static func listing(_ names: [String]) -> String {
+        let first = names.prefix(maxNames).map(\.quoted).joined(separator: ", ")
+        return names.count > maxNames ? "\(first) and \((names.count - maxNames).grouped) more" : first
     }
 }
 

@@ -4,7 +4,7 @@ import TidemarkOS
 import TidemarkProtocol
 import TidemarkService
 
-/// The hub's HTTP server. It gives each request to the health check, the admin's routes or the sync routes,
+/// The hub's HTTP server. It gives each request to the health check, the admin's routes, joining or the sync routes,
 /// which all reach the storage through one `StorageGuard`.
 package final class HubServer: Sendable {
     private let syncing: SyncRoutes
@@ -25,11 +25,12 @@ package final class HubServer: Sendable {
             requiresTokens: requiresTokens, usesTLS: usesTLS,
             responses: responses, longPolls: syncing.longPolls)
         let health = HealthCheck(writeProbe: writeProbe, database: database)
+        let joining = JoinRoute(storage: storage, database: database)
         self.syncing = syncing
         server = try HTTPServer(on: listener, usesTLS: usesTLS, counting: responses) { request in
             if request.path == ["healthz"] { return try health.route(request) }
-            if let route = try admin.route(request) ?? syncing.route(request) { return route }
-            throw HTTPResponse.problem(404, "This Tidemark hub has no such route. Check the hub's address.")
+            if let route = try admin.route(request) ?? syncing.route(request) ?? joining.route(request) { return route }
+            throw HTTPResponse.refusal(.unknownRoute, "This Tidemark hub has no such route. Check the hub's address.")
         }
     }
 

@@ -33,15 +33,8 @@ struct SyncRoutes: Sendable {
 
     /// The route for `/v1/spaces/SPACE/OPERATION`, or nil for any other path.
     func route(_ request: HTTPRequest) throws -> HTTPRoute? {
-        let path = request.path
-        guard path.count == 4, path[1] == "spaces" else { return nil }
-        guard let operation = HubRequest.Operation(rawValue: path[3]) else { return nil }
-        guard path[0] == "v\(Wire.version)" else { throw HTTPResponse.otherVersion }
-        guard request.method == "POST" else { throw HTTPResponse.notAllowed("POST") }
-        let space = path[2]
-        guard Wire.isValidSpaceName(space) else {
-            throw HTTPResponse.refusal(.invalidSpaceName, Wire.spaceNameRule)
-        }
+        guard let operation = request.path.last.flatMap(HubRequest.Operation.init(rawValue:)) else { return nil }
+        guard let space = try request.postedSpace() else { return nil }
         let ticket = longPolls.ticket
         guard requiresTokens else {
             return route(operation, space: space, grant: nil, ticket: ticket)
@@ -51,13 +44,22 @@ struct SyncRoutes: Sendable {
         }
         var deciding = HTTPRoute(decidedOn: tokenCheckers) {
             guard let grant = try database.run({ try hub.storage.grant(for: token) }) else {
-                throw HTTPResponse.unknownToken
+                throw try refusal(ofUnknown: token)
             }
             try authorise(grant, operation, space: space)
             return route(operation, space: space, grant: grant, ticket: ticket)
         }
         deciding.owner = WorkerPool.Owner(client: token)
         return deciding
+    }
+
+    /// The attempts of a revoked token go on showing in the fleet.
+    private func refusal(ofUnknown token: String) throws -> HTTPResponse {
+        let revoked = try database.run { try hub.storage.revokedGrant(forHash: Grant.hash(of: token)) }
+        guard let revoked else { return .unknownToken }
+        let detail = "The token was revoked."
+        contacts.note(refusal: detail, of: revoked)
+        return .unauthorised(detail, code: .revokedToken)
     }
 
     /// Throws unless the token allows the request as a whole. `RoleGate` judges the single objects of a push.
@@ -141,6 +143,18 @@ struct SyncRoutes: Sendable {
     }
 }
 
+extension HTTPRequest {
+    /// The space in `/v1/spaces/SPACE/OPERATION`, or nil for a path of another form. It throws unless the request is a POST
+    /// in this hub's version of the protocol.
+    func postedSpace() throws -> String? {
+        guard path.count == 4, path[1] == "spaces" else { return nil }
+        guard path[0] == "v\(Wire.version)" else { throw HTTPResponse.otherVersion }
+        guard method == "POST" else { throw HTTPResponse.notAllowed("POST") }
+        guard Wire.isValidSpaceName(path[2]) else { throw HTTPResponse.refusal(.invalidSpaceName, Wire.spaceNameRule) }
+        return path[2]
+    }
+}
+
 extension HTTPResponse {
     static var unknownToken: HTTPResponse {
         unauthorised("This hub does not know the token.", code: .unknownToken)
@@ -168,7 +182,7 @@ extension HTTPResponse {
         return refusal(.otherVersion, detail)
     }
 
-    fileprivate static func refusal(_ code: HubProblem.Code, _ detail: String) -> HTTPResponse {
+    static func refusal(_ code: HubProblem.Code, _ detail: String) -> HTTPResponse {
         let problem = HubProblem.encoded(code, detail)
         return json(problem.body, status: problem.status, type: HubProblem.mediaType)
     }

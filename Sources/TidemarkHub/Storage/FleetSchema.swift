@@ -1,5 +1,9 @@
 /// The tables that SQLite and PostgreSQL hubs have in common, which `FleetTables` and `ScopeIndex` use.
 struct FleetSchema {
+    static let tokenColumns: Int = 14
+    static let revokedColumns: Int = tokenColumns + 1
+    static let invitationColumns: Int = 9
+
     /// The database's name for a column of bytes.
     let bytesType: String
     /// What makes the database keep a table's rows in its primary key, if it can.
@@ -19,6 +23,7 @@ struct FleetSchema {
 
     /// A process of release 1 may go on writing. It would not keep the index of a space with rules, so there the check on
     /// `indexed` makes its pushes fail. It also refuses a token with a role, whose `role` it cannot read.
+    /// A revoked token moves to a table that it does not know, with the same columns and one more.
     var addedInFormat2: String {
         """
         CREATE TABLE IF NOT EXISTS tidemark_sessions(
@@ -26,6 +31,16 @@ struct FleetSchema {
         ALTER TABLE tidemark_tokens ADD COLUMN assignment TEXT;
         ALTER TABLE tidemark_tokens ADD COLUMN expires BIGINT;
         ALTER TABLE tidemark_tokens ADD COLUMN tells_rights BIGINT;
+        ALTER TABLE tidemark_tokens ADD COLUMN details TEXT;
+        CREATE TABLE tidemark_revoked(
+            name TEXT NOT NULL, hash \(bytesType) PRIMARY KEY, space TEXT,
+            role TEXT NOT NULL, created BIGINT NOT NULL,
+            seen BIGINT, position BIGINT, conflicts BIGINT, clock_offset BIGINT, refusal TEXT,
+            assignment TEXT, expires BIGINT, tells_rights BIGINT, details TEXT, revoked BIGINT NOT NULL);
+        CREATE TABLE tidemark_invitations(
+            hash \(bytesType) PRIMARY KEY, space TEXT NOT NULL, role TEXT NOT NULL, assignment TEXT,
+            created BIGINT NOT NULL, expires BIGINT NOT NULL, uses BIGINT NOT NULL, used BIGINT NOT NULL,
+            revoked BIGINT);
         ALTER TABLE tidemark_spaces ADD COLUMN rules TEXT;
         ALTER TABLE tidemark_spaces ADD COLUMN indexed BIGINT CHECK (indexed = head);
         CREATE TABLE tidemark_matches(

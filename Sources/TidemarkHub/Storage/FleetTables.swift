@@ -1,6 +1,7 @@
 import TidemarkBase
+import TidemarkOS
 
-/// The part of `HubStorage` that keeps tokens, sessions, contacts and traffic. It is written once, in
+/// The part of `HubStorage` that keeps tokens, invitations, sessions, contacts and traffic. It is written once, in
 /// SQL that SQLite and PostgreSQL both take, and a storage only supplies the transactions.
 protocol FleetTables: HubStorage {
     /// Runs a statement whose parameters are `$1` and on, in that order, and returns its rows.
@@ -15,13 +16,31 @@ protocol FleetTables: HubStorage {
     func writing<Result>(isDurable: Bool, announcing event: HubEvent?, _ body: (Run) throws -> Result) throws -> Result
 }
 
+extension FleetTables {
+    /// Format 1 lacks some.
+    static func hasTable(_ name: String, _ run: Run) throws -> Bool { try !run(findingTable, [SQLValue(name)]).isEmpty }
+
+    /// The rows of a query, or none while the database has a format without that table.
+    func rows(ifThereIs table: String, _ sql: String, _ values: [SQLValue] = []) throws -> [[SQLValue]] {
+        try reading { run in try Self.hasTable(table, run) ? run(sql, values) : [] }
+    }
+
+    /// Adds a whole row. One of format 1 lacks the last columns of the table's `width`.
+    static func insert(_ row: [SQLValue], into table: String, width: Int, _ run: Run) throws {
+        let parameters = (1...width).map { "$\($0)" }.joined(separator: ", ")
+        _ = try run("INSERT INTO \(table) VALUES (\(parameters)) ON CONFLICT DO NOTHING", row.padded(to: width))
+    }
+}
+
 // MARK: Tokens
 
 extension FleetTables {
-    /// The query whose rows `tokenRecord(in:)` reads. Format 1 has only the first columns.
-    static var selectingTokens: String { "SELECT * FROM tidemark_tokens" }
-
     package func addToken(_ grant: Grant) throws -> Bool {
+        try writing(isDurable: true, announcing: nil) { try Self.insert(grant, $0) }
+    }
+
+    /// Returns false if the name or the hash is taken.
+    static func insert(_ grant: Grant, _ run: Run) throws -> Bool {
         let sql = """
             INSERT INTO tidemark_tokens(name, hash, space, created, tells_rights, role, assignment, expires)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING RETURNING 1
@@ -30,9 +49,7 @@ extension FleetTables {
             SQLValue(grant.name), .blob(grant.hash), .textOrNull(grant.space), .integer(grant.created.microseconds),
             .integer(grant.tellsRights ? 1 : 0),
         ]
-        let values = identity + grant.changeableColumns
-        let added = try writing(isDurable: true, announcing: nil) { run in try run(sql, values) }
-        return !added.isEmpty
+        return try !run(sql, identity + grant.changeableColumns).isEmpty
     }
 
     package func grant(forHash hash: Bytes) throws -> Grant? {
@@ -56,14 +73,30 @@ extension FleetTables {
     }
 
     package func revokeToken(named name: String) throws -> Bool {
-        let removed = try writing(isDurable: true, announcing: .accessChanged) { run in
-            try run("DELETE FROM tidemark_tokens WHERE name = $1 RETURNING 1", [SQLValue(name)])
+        let forgetting = """
+            DELETE FROM tidemark_revoked WHERE hash NOT IN (
+                SELECT hash FROM tidemark_revoked ORDER BY revoked DESC LIMIT \(TokenRecord.maxRevoked))
+            """
+        let now = SQLValue.integer(Environment.system.now().microseconds)
+        return try writing(isDurable: true, announcing: .accessChanged) { run in
+            let removed = try run("DELETE FROM tidemark_tokens WHERE name = $1 RETURNING *", [SQLValue(name)])
+            guard let row = removed.first else { return false }
+            // The fleet lists no admins.
+            guard row[3].string != Access.admin.storedName else { return true }
+            try Self.insert(row + [now], into: "tidemark_revoked", width: FleetSchema.revokedColumns, run)
+            _ = try run(forgetting, [])
+            return true
         }
-        return !removed.isEmpty
     }
 
-    static func tokenRecord(in stored: [SQLValue]) throws -> TokenRecord {
-        let row = stored + [SQLValue](repeating: .null, count: max(13 - stored.count, 0))
+    package func revokedGrant(forHash hash: Bytes) throws -> Grant? {
+        try rows(ifThereIs: "tidemark_revoked", "SELECT * FROM tidemark_revoked WHERE hash = $1", [.blob(hash)])
+            .map(Self.tokenRecord).first?.grant
+    }
+
+    /// Reads a whole row of `tidemark_tokens`, in any format, or of `tidemark_revoked`.
+    private static func tokenRecord(in stored: [SQLValue]) throws -> TokenRecord {
+        let row = stored.padded(to: FleetSchema.revokedColumns)
         guard let name = row[0].string,
             let hash = row[1].bytes,
             let access = Access(stored: row[3].string, assignment: row[10].bytes),
@@ -75,18 +108,20 @@ extension FleetTables {
         let grant = Grant(
             name: name, hash: hash, space: row[2].string, access: access, created: Instant(microseconds: created),
             expires: row[11].integer.map(Instant.init(microseconds:)), tellsRights: row[12].integer == 1)
-        guard let seen = row[5].integer else { return (grant, nil) }
+        var record = TokenRecord(grant: grant, storedDetails: row[13].bytes, revoked: row[14].instant)
+        guard let seen = row[5].integer else { return record }
 
         var contact = Contact(time: Instant(microseconds: seen))
         contact.cursor = row[6].integer
         contact.conflicts = row[7].integer
         contact.clockOffsetSeconds = row[8].integer
         contact.refusal = row[9].string
-        return (grant, contact)
+        record.contact = contact
+        return record
     }
 
     private func tokenRecords(_ clause: String = "", _ values: [SQLValue] = []) throws -> [TokenRecord] {
-        let rows = try reading { run in try run("\(Self.selectingTokens) \(clause)", values) }
+        let rows = try reading { run in try run("SELECT * FROM tidemark_tokens \(clause)", values) }
         return try rows.map(Self.tokenRecord)
     }
 }
@@ -103,12 +138,8 @@ extension FleetTables {
     }
 
     package func hasSession(hash: Bytes) throws -> Bool {
-        try reading { run in
-            // Format 1 has no such table.
-            let hasTable = try !run(Self.findingTable, [.text("tidemark_sessions")]).isEmpty
-            guard hasTable else { return false }
-            return try !run("SELECT 1 FROM tidemark_sessions WHERE hash = $1", [.blob(hash)]).isEmpty
-        }
+        try !rows(ifThereIs: "tidemark_sessions", "SELECT 1 FROM tidemark_sessions WHERE hash = $1", [.blob(hash)])
+            .isEmpty
     }
 }
 
@@ -127,7 +158,8 @@ extension FleetTables {
     }
 
     package func fleet() throws -> FleetRecords {
-        let devices = try tokenRecords()
+        let revoked = try rows(ifThereIs: "tidemark_revoked", "SELECT * FROM tidemark_revoked")
+        let devices = try tokenRecords() + revoked.map(Self.tokenRecord)
         return try reading { run in
             var heads: [String: Int] = [:]
             for row in try run("SELECT name, head FROM tidemark_spaces", []) {
@@ -143,20 +175,28 @@ extension FleetTables {
         }
     }
 
-    /// What the contact leaves unsaid stays as it was.
+    /// What the contact leaves unsaid stays as it was. The details are written only if they change.
     private static func update(_ contact: Contact, ofToken hash: Bytes, _ run: Run) throws {
-        let sql = """
-            UPDATE tidemark_tokens
-            SET seen = $1, position = coalesce($2, position), conflicts = coalesce($3, conflicts),
-                clock_offset = coalesce($4, clock_offset), refusal = coalesce($5, refusal)
-            WHERE hash = $6
-            """
         let values: [SQLValue] = [
             .integer(contact.time.microseconds), .integerOrNull(contact.cursor),
             .integerOrNull(contact.conflicts), .integerOrNull(contact.clockOffsetSeconds),
             .textOrNull(contact.refusal), .blob(hash),
         ]
-        _ = try run(sql, values)
+        for table in ["tidemark_tokens", "tidemark_revoked"] {
+            let sql = """
+                UPDATE \(table)
+                SET seen = $1, position = coalesce($2, position), conflicts = coalesce($3, conflicts),
+                    clock_offset = coalesce($4, clock_offset), refusal = coalesce($5, refusal)
+                WHERE hash = $6 RETURNING details
+                """
+            guard let row = try run(sql, values).first else { continue }
+            let earlier = DeviceDetails(stored: row[0].bytes)
+            var details = earlier
+            details.add(contact.news)
+            guard details != earlier else { return }
+            _ = try run("UPDATE \(table) SET details = $1 WHERE hash = $2", [SQLValue(details.stored), .blob(hash)])
+            return
+        }
     }
 
     private static func add(_ traffic: Traffic, _ run: Run) throws {
@@ -180,16 +220,23 @@ extension Grant {
     }
 }
 
+extension [SQLValue] {
+    fileprivate func padded(to width: Int) -> [SQLValue] {
+        self + [SQLValue](repeating: .null, count: Swift.max(width - count, 0))
+    }
+}
+
 extension SQLValue {
     var integer: Int? { if case .integer(let number) = self { number } else { nil } }
     var bytes: Bytes? { if case .blob(let bytes) = self { bytes } else { text } }
+    var instant: Instant? { integer.map(Instant.init(microseconds:)) }
     var string: String? { text?.string }
 
     fileprivate static func integerOrNull(_ number: Int?) -> SQLValue {
         number.map(SQLValue.integer) ?? .null
     }
 
-    fileprivate static func textOrNull(_ text: String?) -> SQLValue {
+    static func textOrNull(_ text: String?) -> SQLValue {
         text.map { SQLValue($0) } ?? .null
     }
 }

@@ -26,8 +26,21 @@ package protocol HubStorage: Sendable {
     func grants() throws -> [Grant]
     /// Replaces what the token with this grant's hash allows, and returns false if there is no such token.
     func updateToken(_ grant: Grant) throws -> Bool
-    /// Returns false if there is no such token.
+    /// Makes the token useless and its name free. Returns false if there is no such token.
     func revokeToken(named name: String) throws -> Bool
+    /// What a token allowed, if it is among those that were revoked last.
+    func revokedGrant(forHash hash: Bytes) throws -> Grant?
+
+    /// Returns false if the hub has as many live ones as it takes. It forgets the oldest of those that have ended.
+    func addInvitation(_ invitation: Invitation) throws -> Bool
+    /// Returns every invitation, the oldest first.
+    func invitations() throws -> [Invitation]
+    func invitationHashes() throws -> [Bytes]
+    /// The tokens that it has given stay.
+    func revokeInvitation(hash: Bytes, at now: Instant) throws
+    /// Registers the applicant's token under a name that is free, and counts one use, or throws a `HubRefusal`. However
+    /// many processes are asked at once, no invitation gives more than its uses, and no token takes two.
+    func redeem(_ applicant: Applicant, at now: Instant) throws -> Redemption
 
     /// Remembers the hash of a cookie that was given out, and forgets those that ended before `now`. Times are Unix seconds.
     func addSession(hash: Bytes, endingAt end: Int, now: Int) throws
@@ -49,10 +62,22 @@ package protocol HubStorage: Sendable {
     func close()
 }
 
-/// A token with its device's latest contact, if it has ever called.
-package typealias TokenRecord = (grant: Grant, contact: Contact?)
+/// A token with what is known of its device.
+package struct TokenRecord {
+    /// How many revoked tokens a hub remembers.
+    static let maxRevoked: Int = 1000
 
-/// Every token, the position of each space's head, and the recent traffic.
+    package let grant: Grant
+    /// The latest, if it has ever called.
+    package var contact: Contact?
+    /// They are parsed only for the fleet, since every request reads its token.
+    let storedDetails: Bytes?
+    package let revoked: Instant?
+
+    var details: DeviceDetails { DeviceDetails(stored: storedDetails) }
+}
+
+/// Every token, revoked ones included, the position of each space's head, and the recent traffic.
 package typealias FleetRecords = (devices: [TokenRecord], heads: [String: Int], traffic: [Traffic])
 
 /// What a storage tells its observers.
@@ -75,6 +100,7 @@ package struct Contact: Equatable, Sendable {
     package var clockOffsetSeconds: Int?
     /// Why it was refused, or says that it is blocked. An empty text says that all is well; nil says nothing.
     package var refusal: String?
+    var news: DeviceNews = DeviceNews()
 
     package init(time: Instant) { self.time = time }
 
@@ -85,6 +111,7 @@ package struct Contact: Equatable, Sendable {
         contact.conflicts = later.conflicts ?? conflicts
         contact.clockOffsetSeconds = later.clockOffsetSeconds ?? clockOffsetSeconds
         contact.refusal = later.refusal ?? refusal
+        contact.news = news.followed(by: later.news)
         return contact
     }
 }

@@ -26,14 +26,19 @@ struct PostgresBackup {
         try outcome.get()
     }
 
-    /// Copies the tokens and the spaces. The connection must be inside one snapshot.
+    /// Copies the tokens, the invitations and the spaces. The connection must be inside one snapshot.
     static func copy(from connection: PostgresConnection, format: Int, to target: SQLiteStorage) throws {
-        var contacts: [Bytes: Contact] = [:]
-        for row in try connection.rows(PostgresStorage.selectingTokens) {
-            let record = try PostgresStorage.tokenRecord(in: row)
-            if try target.addToken(record.grant) { contacts[record.grant.hash] = record.contact }
+        let widthsByTable = [
+            "tidemark_tokens": FleetSchema.tokenColumns, "tidemark_revoked": FleetSchema.revokedColumns,
+            "tidemark_invitations": FleetSchema.invitationColumns,
+        ]
+        try target.writing(isDurable: false, announcing: nil) { run in
+            for (table, width) in widthsByTable where try PostgresStorage.hasTable(table, connection.rows) {
+                for row in try connection.rows("SELECT * FROM \(table)") {
+                    try SQLiteStorage.insert(row, into: table, width: width, run)
+                }
+            }
         }
-        try target.record(contacts, [], oldestMinute: 0)
 
         for name in try connection.rows("SELECT name FROM tidemark_spaces").compactMap(\.[0].string) {
             let space = try PostgresSpace(named: name, on: connection, format: format, locking: false)
