@@ -29,7 +29,8 @@ package final class LiveSync: Sendable {
         var pinned = configuration
         // A hub that was named goes with the space that it had now, wherever the store is moved later.
         let address = try configuration.bind(store, replacingHubAtOnce: true)
-        if configuration.hub != nil { pinned.space = address?.space }
+        // With an invitation, the space is not known yet.
+        if configuration.hub != nil, configuration.invitationFile == nil { pinned.space = address?.space }
         pinned.rebinds = false
         let transport = try Transport()
         let flags = flags

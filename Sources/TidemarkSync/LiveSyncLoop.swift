@@ -24,6 +24,7 @@ final class LiveSyncLoop {
 
     private struct LongPoll {
         let transfer: Transfer
+        let cursor: Int
         let startedAt: Double
     }
 
@@ -61,7 +62,7 @@ final class LiveSyncLoop {
             } catch is CancellationError {
                 return
             } catch {
-                let fault = error as? SyncFault ?? record(error)
+                let fault = error as? SyncFault ?? record(SyncFault(.blocking, "\(error)"))
                 let madeProgress = session?.stateMachine.steps != stepsBefore
                 if madeProgress { backoff.reset() }
                 stopPolling()
@@ -82,6 +83,7 @@ final class LiveSyncLoop {
 
     /// Runs rounds until something fails or the store is given another hub.
     private func stayCaughtUp() throws {
+        try joinIfInvited()
         guard let session = try currentSession() else {
             transport.advance(seconds: .infinity)
             return
@@ -103,6 +105,20 @@ final class LiveSyncLoop {
         }
     }
 
+    private func joinIfInvited() throws {
+        guard let file = configuration.invitationFile else { return }
+        let enrolment = Enrolment(store: store, configuration: configuration, transport: transport) { [flags] in
+            flags.current.isStopped
+        }
+        do {
+            guard let name = try file.joinIfNeeded(by: enrolment) else { return }
+            backoff.reset()
+            onEvent(.notice("Joined as \(name)."))
+        } catch let fault as SyncFault {
+            throw record(fault)
+        }
+    }
+
     /// Sleeps in a long poll until a round is due.
     private func awaitWork(_ session: Session, until retryAt: Double) throws -> Wakeup {
         var checkedThrough = session.stateMachine.scannedThrough
@@ -111,7 +127,8 @@ final class LiveSyncLoop {
             if let wakeup = try checkLongPoll(session) { return wakeup }
             if let wakeup = try checkStore(session, after: &checkedThrough) { return wakeup }
             if poll == nil {
-                poll = LongPoll(transfer: try session.startWaiting(), startedAt: monotonicSeconds())
+                let (transfer, cursor) = try session.startWaiting()
+                poll = LongPoll(transfer: transfer, cursor: cursor, startedAt: monotonicSeconds())
             }
             transport.advance(seconds: retryAt - monotonicSeconds())
         }
@@ -126,7 +143,7 @@ final class LiveSyncLoop {
         backoff.reset()
         if try session.stateMachine.callsForRound(reply) { return .pullIsDue }
         // Otherwise it was this replica's own push that ended the poll.
-        let cameBackEmpty = reply.latestNews <= ended.transfer.cursor
+        let cameBackEmpty = reply.latestNews <= ended.cursor
         if cameBackEmpty {
             try session.stateMachine.conclude()
             try session.sleep(seconds: ended.startedAt + Self.minPollSeconds - monotonicSeconds())
@@ -171,13 +188,12 @@ final class LiveSyncLoop {
         poll = nil
     }
 
-    /// Puts a failure of the store or the settings in the log and, if the store can still be written, in the status.
-    private func record(_ error: any Error) -> SyncFault {
-        let fault = SyncFault(.blocking, "\(error)")
+    /// Puts a failure outside a round in the log and, if the store can still be written, in the status.
+    private func record(_ fault: SyncFault) -> SyncFault {
         report(fault)
         try? store.write { transaction in
             try transaction.replicator.updateSyncRecord {
-                $0.problem = SyncRecord.Problem(isBlocking: true, reason: fault.reason)
+                $0.problem = SyncRecord.Problem(isBlocking: fault.isBlocking, reason: fault.reason)
             }
         }
         return fault

@@ -59,7 +59,9 @@ package final class SingleSync: Sendable {
     func openSession() throws -> Session {
         guard let address = try configuration.bind(store) else {
             throw TidemarkError(
-                .usage, "This store has no hub yet. Name one with --hub URL; the store then remembers it.")
+                .usage,
+                "This store has no hub yet. Name one with --hub URL; the store then remembers it. "
+                    + "With an invitation, run 'tidemark join'.")
         }
         return try Session(
             store: store, address: address, configuration: configuration, transport: transport,

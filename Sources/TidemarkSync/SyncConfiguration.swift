@@ -11,7 +11,7 @@ public struct SyncConfiguration: Equatable, Sendable {
     public var hub: String?
     /// The space on that hub. Nil means the one that the store remembers, else `default`.
     public var space: String?
-    /// The bearer token. It is never written to the store.
+    /// The bearer token. It is never written to the store. Without it and `tokenFile`, a store that has joined uses its own.
     public var token: String?
     /// A file that holds the token, read at each attempt. It counts only without `token`.
     public var tokenFile: URL?
@@ -23,6 +23,8 @@ public struct SyncConfiguration: Equatable, Sendable {
     public var pinsModel: Bool = false
     /// For how long a single sync goes on without progress.
     public var timeoutSeconds: Double = 30
+    /// Where a live sync finds an invitation, if it has no token.
+    package var invitationFile: InvitationFile?
 
     /// A configuration with these settings.
     public init(hub: String? = nil, space: String? = nil, token: String? = nil) {
@@ -62,8 +64,7 @@ public struct SyncConfiguration: Equatable, Sendable {
         }
         try store.write { transaction in
             try transaction.replicator.updateSyncRecord { record in
-                let hasEverSynced = record.lastSync != nil || record.progress != SyncProgress()
-                if let bound = record.space, bound != wanted.space, hasEverSynced {
+                if let bound = record.space, bound != wanted.space, record.hasEverSynced {
                     guard rebinds else { throw Self.otherSpace(bound: bound, wanted: wanted.space) }
                     try transaction.replicator.markAllPending()
                     try transaction.scope.noteRestoredHub()
@@ -86,6 +87,16 @@ public struct SyncConfiguration: Equatable, Sendable {
                 + "'tidemark sync --space \(wanted) --rebind'.")
     }
 
+    /// Whether the settings have a token, or name a file that may come to hold one.
+    package var givesToken: Bool {
+        do {
+            return try currentToken() != nil
+        } catch {
+            // Each sync reports the error.
+            return true
+        }
+    }
+
     /// The token as it is now, or nil if there is none. A token file is read anew at each call.
     func currentToken() throws(SyncFault) -> String? {
         var text = token
@@ -104,4 +115,8 @@ public struct SyncConfiguration: Equatable, Sendable {
         }
         return found
     }
+}
+
+extension SyncRecord {
+    var hasEverSynced: Bool { lastSync != nil || progress != SyncProgress() }
 }

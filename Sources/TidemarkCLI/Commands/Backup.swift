@@ -6,7 +6,8 @@ extension Command {
         operands: "FILE", operandCount: 1...1,
         options: [.replace],
         details: """
-            The copy is a store. Put in place of a lost one, it just syncs. To undo a mistake on every device:
+            The copy is a store. Put in place of a lost one, it just syncs. It holds no token.
+            To undo a mistake on every device:
             tidemark export --store FILE | tidemark import -
             """,
         examples: ["tidemark backup monday.db"]

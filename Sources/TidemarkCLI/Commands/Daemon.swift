@@ -5,11 +5,12 @@ import TidemarkDaemon
 import TidemarkOS
 import TidemarkSQLite
 import TidemarkService
+import TidemarkSync
 
 extension Command {
     static let daemon: Command = Command(
         name: "daemon", summary: "Sync live and answer on a socket, in the foreground.",
-        options: Option.syncing + [.rebind, .socket, .inbox],
+        options: Option.syncing + [.rebind, .socket, .inbox, .invitationFile],
         details:
             "One runs on a store. It works without a hub, reads its settings again on SIGHUP, and stops cleanly on SIGTERM.",
         examples: ["tidemark daemon --hub http://127.0.0.1:8470 --token-file token"]
@@ -39,6 +40,8 @@ extension Option {
         "socket", "PATH", "Where to listen, in place of the store's path with '.sock' added.", isSetting: true)
     fileprivate static let inbox: Option = Option(
         "inbox", "DIR", "A folder whose JSON files are imported as they come.", isSetting: true)
+    fileprivate static let invitationFile: Option = Option(
+        "invitation-file", "FILE", "An invitation to join with, if this machine has no token yet.", isSetting: true)
 }
 
 extension Invocation {
@@ -57,6 +60,7 @@ extension Invocation {
     fileprivate func daemonSettings(rebinding: Bool = true) throws -> Daemon.Settings {
         var sync = try syncConfiguration()
         sync.rebinds = sync.rebinds && rebinding
+        sync.invitationFile = DefaultPaths.invitationFile(named: self[.invitationFile]).map(InvitationFile.init)
         try blaming(.inbox) {
             guard let inbox = self[.inbox], Path.exists(inbox), !Path.isFolder(inbox) else { return }
             throw TidemarkError(

@@ -90,7 +90,7 @@ private struct HubProcess {
             Log.write(
                 .warning,
                 "There is no token yet, so no device can sync. "
-                    + "Make one with 'tidemark hub token add NAME'.")
+                    + "Make one with 'tidemark hub token add NAME', or invite devices with 'tidemark hub invite'.")
         case .success:
             break
         }

@@ -10,17 +10,23 @@ extension Command {
     ) { invocation in
         let configuration = try invocation.syncConfiguration()
         let container = try invocation.container(creating: configuration.hub != nil)
-        let bar = ProgressBar("Syncing")
-        // The bar must be gone before an error is printed too.
-        let outcome = Result {
-            let sync = try SingleSync(store: container.store, configuration: configuration)
-            return try sync.run(onNotice: Console.notice, onProgress: bar?.show)
-        }
-        bar?.clear()
-        let report = try outcome.get()
+        let report = try SingleSync(store: container.store, configuration: configuration).runShowingProgress()
         if try invocation.isSet(.json) {
             return try Console.print(json: report.json)
         }
-        try Console.print("\(report.pushed.grouped) pushed, \(report.pulled.grouped) pulled")
+        try Console.print(report.text)
     }
+}
+
+extension SingleSync {
+    func runShowingProgress() throws -> SyncReport {
+        let bar = ProgressBar("Syncing")
+        // The bar must be gone before an error is printed too.
+        defer { bar?.clear() }
+        return try run(onNotice: Console.notice, onProgress: bar?.show)
+    }
+}
+
+extension SyncReport {
+    var text: String { "\(pushed.grouped) pushed, \(pulled.grouped) pulled" }
 }

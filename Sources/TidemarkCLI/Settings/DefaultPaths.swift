@@ -5,6 +5,7 @@ import TidemarkOS
 struct DefaultPaths {
     static let systemStore: String = "/var/lib/tidemark/store.db"
     private static let systemConfig: String = "/etc/tidemark/config.json"
+    private static let systemInvitation: String = "/etc/tidemark/invitation"
 
     private let userStore: String? = xdgFile("store.db", in: "XDG_DATA_HOME", or: ".local/share")
     private let userConfig: String? = xdgFile("config.json", in: "XDG_CONFIG_HOME", or: ".config")
@@ -38,6 +39,16 @@ struct DefaultPaths {
             return folder + "/token"
         }
         return nil
+    }
+
+    /// The file that a setting names, or systemd's copy of the system's invitation, which only root need be able to read.
+    static func invitationFile(named: String?) -> String? {
+        guard named == nil || named == systemInvitation else { return named }
+        guard let folder = environmentValue("CREDENTIALS_DIRECTORY") else { return named }
+        // Where there is no invitation, the unit hands over a line break.
+        let copy = folder + "/invitation"
+        let size = Path.status(of: copy)?.st_size ?? 0
+        return size > 1 ? copy : named
     }
 
     /// Where a store's daemon listens.

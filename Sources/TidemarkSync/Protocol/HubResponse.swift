@@ -30,6 +30,37 @@ package struct HubResponse: Sendable {
         }
     }
 
+    /// The hub's answer to a join, or what the response means instead.
+    func joinReply() throws(SyncFault) -> JoinReply {
+        guard status == 200 else {
+            var fault = faultOfJoin(HubProblem(decoding: body))
+            fault.retryAfterSeconds = retryAfterSeconds
+            throw fault
+        }
+        do {
+            return try JoinReply(decoding: body)
+        } catch {
+            throw SyncFault(error)
+        }
+    }
+
+    private func faultOfJoin(_ problem: HubProblem?) -> SyncFault {
+        guard let problem else { return fault(nil) }
+        switch problem.code {
+        case .unknownInvitation, .spentInvitation, .expiredInvitation, .revokedInvitation, .revokedToken:
+            let remedy = "Ask the hub's operator for a new invitation, from 'tidemark hub invite'."
+            return SyncFault(.blocking, "\(problem.detail) \(remedy)")
+        case .tooManyAttempts:
+            return SyncFault(.passing, problem.detail)
+        case nil where status == 404:
+            // A hub that knows invitations gives a code for a route that it lacks.
+            let cause = "The hub runs a release of Tidemark that knows no invitations."
+            return SyncFault(.blocking, "\(cause) Upgrade the hub, and join again with the same invitation.")
+        default:
+            return fault(problem)
+        }
+    }
+
     /// The status decides what a replica does, since a proxy gives no code. The code picks the remedy.
     private func fault(_ problem: HubProblem?) -> SyncFault {
         var said = "The hub answered \(status)."
@@ -38,12 +69,15 @@ package struct HubResponse: Sendable {
         case 401 where problem?.code == .expiredToken:
             let remedy = "Its operator can extend it with 'tidemark hub token set NAME --expires 90d'."
             return SyncFault(.blocking, "\(said) Nothing here is lost. \(remedy)")
+        case 401 where problem?.code == .revokedToken:
+            let remedy = "Get a new token or invitation from the hub's operator."
+            return SyncFault(.blocking, "\(said) Nothing here is lost. \(remedy)")
         case 401:
             return SyncFault(
                 .blocking,
                 "\(said) It may have been revoked, or the hub wiped or restored; nothing here is lost. "
-                    + "Make one there with 'tidemark hub token add', and put it in the token file "
-                    + "or TIDEMARK_TOKEN. The system service then needs a restart.")
+                    + "Join with a new invitation. Or make a token there with 'tidemark hub token add', and put it in "
+                    + "the token file or TIDEMARK_TOKEN; the system service then needs a restart.")
         case 403 where problem?.code == .readOnlyToken:
             var fault = SyncFault(.blocking, "\(said) Get another token from the hub's operator.")
             fault.isReadOnlyToken = true

@@ -37,6 +37,8 @@ final class MessageBuilder {
     private var latestReport: HubRequest.Report?
     /// The versions that pushes have met and that no pull brings, for the next push of each object to name.
     var seenVersions: SeenVersions = SeenVersions()
+    /// Without one, reports say nothing of who the device is.
+    var introduction: Introduction?
 
     init(store: Store, space: String) {
         self.store = store
@@ -106,7 +108,8 @@ final class MessageBuilder {
         let report = draft.request.report
         let hasSameConflicts = latestReport?.conflicts == report?.conflicts
         let hasSameProblem = latestReport?.problem == report?.problem
-        if hasSameConflicts, hasSameProblem { return nil }
+        let hasSameRefusals = latestReport?.refused == report?.refused
+        if hasSameConflicts, hasSameProblem, hasSameRefusals, report?.profile == nil { return nil }
         return try message(from: draft)
     }
 
@@ -134,15 +137,20 @@ final class MessageBuilder {
         var request = HubRequest(operation, cursor: progress.cursor, checkpoints: progress.checkpoints)
         let scope = try snapshot.scope()
         request.scope = ScopeClaim(rightsVersion: scope.rights.version, asOf: scope.asOf, since: scope.since)
-        request.report = HubRequest.Report(
-            time: store.environment.now(), conflicts: try snapshot.conflictCount(),
-            problem: blockingReason)
+        var report = HubRequest.Report(
+            time: store.environment.now(), conflicts: try snapshot.conflictCount(), problem: blockingReason)
+        if try snapshot.hasRefusals() {
+            report.refused = try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other)
+        }
+        introduction?.complete(&report, of: operation, from: snapshot)
+        request.report = report
         return Draft(request: request, progress: progress)
     }
 
     private func message(from draft: Draft, page: PushPage? = nil) throws -> Message {
         let request = draft.request
         latestReport = request.report
+        introduction?.noteSending(request.report)
         return Message(
             path: request.path(space: space), body: try request.encoded(), request: request,
             progress: draft.progress, page: page)

@@ -1,5 +1,6 @@
 import Tidemark
 import TidemarkOS
+import TidemarkProtocol
 import TidemarkSQLite
 import TidemarkStore
 
@@ -19,6 +20,7 @@ final class Session {
     private let configuration: SyncConfiguration
     private let transport: Transport
     private let isCancelled: () -> Bool
+    private let introduction: Introduction = Introduction()
     /// One round at a time runs on a store. A second would pull the first one's push as if it were a rival's.
     private let lockFile: LockFile?
 
@@ -33,6 +35,7 @@ final class Session {
         stateMachine = SyncStateMachine(store: store, address: address, followsModel: !configuration.pinsModel)
         self.store = store
         lockFile = try store.database.path.map { try LockFile(database: $0) }
+        stateMachine.messages.introduction = introduction
     }
 
     /// How a round ended.
@@ -51,6 +54,7 @@ final class Session {
             try stateMachine.begin(pullingFirst: pullingFirst)
             try exchangeAll()
         } catch let fault as SyncFault {
+            introduction.noteFailure()
             try stateMachine.conclude(interruptedBy: fault)
             return .interrupted(fault)
         }
@@ -103,7 +107,7 @@ final class Session {
         try comparison.run(report)
     }
 
-    private static var occupied: SyncFault {
+    static var occupied: SyncFault {
         let cause = "Another sync of this store, such as the daemon's, is waiting for the hub."
         return SyncFault(.passing, "\(cause) See 'tidemark status'.")
     }
@@ -129,39 +133,27 @@ final class Session {
         try finish(start(message, silenceSeconds: silenceSeconds))
     }
 
-    /// Waits for the end of a transfer.
     private func finish(_ transfer: Transfer) throws -> Result<HubResponse, SyncFault> {
-        defer { transport.abandon(transfer) }
-        while true {
-            if let result = transfer.result { return result }
-            try checkCancellation()
-            transport.advance(seconds: .infinity)
-        }
+        let result = try transport.finish(transfer, unless: isCancelled)
+        if case .failure = result { introduction.noteFailure() }
+        return result
     }
 
-    /// Starts a long poll, which goes on beside later rounds.
-    func startWaiting() throws -> Transfer {
-        try start(stateMachine.messages.wait(), silenceSeconds: Self.pollSilenceSeconds)
+    /// Starts a long poll, which goes on beside later rounds, and returns it with the cursor that it carries.
+    func startWaiting() throws -> (transfer: Transfer, cursor: Int) {
+        let message = try stateMachine.messages.wait()
+        return (try start(message, silenceSeconds: Self.pollSilenceSeconds), message.request.cursor)
     }
 
     /// Waits, while transfers go on. It throws if the session is cancelled meanwhile.
-    func sleep(seconds: Double) throws {
-        let end = monotonicSeconds() + seconds
-        while monotonicSeconds() < end {
-            try checkCancellation()
-            transport.advance(seconds: end - monotonicSeconds())
-        }
-    }
+    func sleep(seconds: Double) throws { try transport.wait(seconds: seconds, unless: isCancelled) }
 
     private func start(_ message: Message, silenceSeconds: Double? = nil) throws -> Transfer {
         let transfer = try Transfer(
-            message, to: address, configuration: configuration,
+            Transfer.Post(path: message.path, type: Wire.mediaType, body: message.body), to: address,
+            access: HubAccess(to: address, of: store, configuration: configuration),
             silenceSeconds: silenceSeconds ?? min(configuration.timeoutSeconds, Self.maxSilenceSeconds))
         transport.start(transfer)
         return transfer
-    }
-
-    private func checkCancellation() throws {
-        if isCancelled() { throw CancellationError() }
     }
 }

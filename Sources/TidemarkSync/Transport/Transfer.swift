@@ -9,9 +9,13 @@ import TidemarkProtocol
 ///
 /// It follows no redirect, takes no response past `Wire.bodyBytes`, and fails once it has been silent for too long.
 final class Transfer {
+    struct Post {
+        let path: String
+        let type: String
+        let body: Bytes
+    }
+
     let handle: UnsafeMutableRawPointer
-    /// The cursor that its request carries.
-    let cursor: Int
     /// Set once it has ended.
     var result: Result<HubResponse, SyncFault>?
 
@@ -24,31 +28,27 @@ final class Transfer {
     private var received: [UInt8] = []
     private var silence: SilenceTimer
 
-    init(_ message: Message, to address: HubAddress, configuration: SyncConfiguration, silenceSeconds: Double)
-        throws(SyncFault)
-    {
-        cursor = message.request.cursor
-        let token = try configuration.currentToken()
+    init(_ post: Post, to address: HubAddress, access: HubAccess, silenceSeconds: Double) throws(SyncFault) {
         guard let handle = curl_easy_init() else {
             throw SyncFault(.passing, "libcurl is out of memory.")
         }
         self.handle = handle
         self.silenceSeconds = silenceSeconds
         hub = address.url
-        body = message.body
+        body = post.body
         silence = SilenceTimer(allowedSeconds: silenceSeconds, now: monotonicSeconds())
         errorText = .allocate(capacity: Int(CURL_ERROR_SIZE))
         errorText.initialize(to: 0)
-        try configure(path: message.path, token: token, address: address, caFile: configuration.caFile)
+        try configure(for: post, to: address, access: access)
     }
 
-    private func configure(path: String, token: String?, address: HubAddress, caFile: URL?) throws(SyncFault) {
+    private func configure(for post: Post, to address: HubAddress, access: HubAccess) throws(SyncFault) {
         // An empty Expect saves a round trip before each large body.
-        var lines = ["Content-Type: \(Wire.mediaType)", "Expect:"]
-        if let token { lines.append("Authorization: Bearer \(token)") }
+        var lines = ["Content-Type: \(post.type)", "Expect:"]
+        if let token = access.token { lines.append("Authorization: Bearer \(token)") }
         for line in lines { headers = curl_slist_append(headers, line) }
         var results = [
-            tidemark_curl_set_pointer(handle, CURLOPT_URL, hub + path),
+            tidemark_curl_set_pointer(handle, CURLOPT_URL, hub + post.path),
             tidemark_curl_set_pointer(handle, CURLOPT_PROTOCOLS_STR, "http,https"),
             tidemark_curl_set_pointer(handle, CURLOPT_USERAGENT, "tidemark/\(productVersion)"),
             tidemark_curl_set_pointer(handle, CURLOPT_HTTPHEADER, headers),
@@ -72,13 +72,24 @@ final class Transfer {
         ]
         // An empty proxy overrides every variable that names one.
         if address.isLoopback { results.append(tidemark_curl_set_pointer(handle, CURLOPT_PROXY, "")) }
-        if let caFile = caFile?.path(percentEncoded: false) {
+        if let caFile = access.caFile?.path(percentEncoded: false) {
             results += [
                 tidemark_curl_set_pointer(handle, CURLOPT_CAINFO, caFile),
                 tidemark_curl_set_pointer(handle, CURLOPT_CAPATH, nil),
             ]
+        } else if let certificates = access.certificates {
+            results += [trustOnly(Bytes(certificates)), tidemark_curl_set_pointer(handle, CURLOPT_CAPATH, nil)]
         }
         if let failure = results.first(where: { $0 != CURLE_OK }) { throw fault(failure) }
+    }
+
+    /// Gives libcurl a copy of the authorities, which it then takes in place of its file of them.
+    private func trustOnly(_ certificates: Bytes) -> CURLcode {
+        certificates.withBuffer { buffer in
+            let start = UnsafeMutableRawPointer(mutating: buffer.baseAddress)
+            var blob = curl_blob(data: start, len: buffer.count, flags: UInt32(CURL_BLOB_COPY))
+            return tidemark_curl_set_pointer(handle, CURLOPT_CAINFO_BLOB, &blob)
+        }
     }
 
     deinit {

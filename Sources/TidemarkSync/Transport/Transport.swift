@@ -48,6 +48,25 @@ final class Transport: @unchecked Sendable {
         running.removeAll { $0 === transfer }
     }
 
+    /// Waits for the end of a transfer. It throws if it is cancelled meanwhile.
+    func finish(_ transfer: Transfer, unless isCancelled: () -> Bool) throws -> Result<HubResponse, SyncFault> {
+        defer { abandon(transfer) }
+        while true {
+            if let result = transfer.result { return result }
+            if isCancelled() { throw CancellationError() }
+            advance(seconds: .infinity)
+        }
+    }
+
+    /// Waits, while transfers go on. It throws if it is cancelled meanwhile.
+    func wait(seconds: Double, unless isCancelled: () -> Bool) throws {
+        let end = monotonicSeconds() + seconds
+        while monotonicSeconds() < end {
+            if isCancelled() { throw CancellationError() }
+            advance(seconds: end - monotonicSeconds())
+        }
+    }
+
     /// Makes `advance` return soon.
     func wake() { curl_multi_wakeup(multi) }
 
