@@ -52,7 +52,7 @@ soak: packages
 	for kind in $(KINDS); do .build/release/tidemark-simulator $$kind $(FIRST_SEED) $(HISTORIES) || exit; done
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= json import wire clock predicate rules push
+FUZZ_TARGETS ?= json import wire clock predicate rules push invitation
 
 fuzz: packages
 	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz

@@ -79,6 +79,8 @@ package struct Verdict {
             var objection = objection(toCreating: after.withoutDelete)
             if objection == nil, replacesLiveObject || marksDeleted, !canDelete { objection = .deleting }
             guard let objection else { return }
+            // The values of a new object must not end up in a tombstone.
+            if !replacesLiveObject, marksCreated { return refuseAll(because: objection) }
             refuse(because: objection) { $0.name == CellName.floor || $0.name == CellName.created }
         }
         if !matched.contains(where: \.rule.canCreate) { refuse(because: .creating) { $0.name == CellName.created } }

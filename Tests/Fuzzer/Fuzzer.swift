@@ -1,4 +1,4 @@
-// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock, predicate, rules or push.
+// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock, predicate, rules, push or invitation.
 import FoundationEssentials
 import Tidemark
 import TidemarkBase
@@ -22,6 +22,7 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
         case "wire": try wire(input)
         case "clock": clock(input)
         case "rules": try rules(input)
+        case "invitation": try invitation(input)
         case "push": try pushWithRole(input)
         default: try predicate(input)
         }

@@ -1,4 +1,4 @@
-// The fuzz targets of roles: the rules file, and a hub's answers to a role.
+// The fuzz targets of roles: the rules file, invitations, and a hub's answers to a role.
 import TidemarkBase
 import TidemarkHub
 import TidemarkMerge
@@ -15,6 +15,21 @@ func rules(_ input: Bytes) throws {
         precondition(Rights.decoding(rights.json)?.version == rights.version)
         _ = RightsDifference(for: Assignment(role: name), from: nil, to: role)
     }
+}
+
+/// What is taken as an invitation or as a request to join is written again as the same.
+func invitation(_ input: Bytes) throws {
+    if let code = try? InvitationCode(parsing: input) {
+        let again = try InvitationCode(parsing: Bytes(code.text))
+        precondition(again.text == code.text)
+    }
+    if let request = try? JoinRequest(decoding: input) {
+        let again = try JoinRequest(decoding: request.encoded())
+        precondition(again.encoded() == request.encoded())
+    }
+    // The checksum keeps a fuzzer from the parts of a code, so the input is also tried as one of them.
+    _ = try? InvitationCode(
+        parsing: Bytes(InvitationCode(hub: input.string, space: "s", secret: input, certificates: [input]).text))
 }
 
 private let secret: Bytes = "only-for-the-south"

@@ -150,10 +150,16 @@ public final class PersistentContainer: Sendable {
         return try store.compact(olderThanDays: days)
     }
 
-    /// Closes the store and removes its files. Every later use of the container or its contexts throws.
+    /// Closes the store and removes its files, with the token that it joined by. Every later use of the container or its contexts throws.
     public func destroyStore() throws {
         store.database.close()
-        if let path = store.database.path { try Database.removeFiles(at: path) }
+        guard let path = store.database.path else { return }
+        try Database.removeFiles(at: path)
+        do {
+            for stage in CredentialsStage.allCases { try Path.remove(path + stage.rawValue) }
+        } catch {
+            throw error.explained(.store, "The store's token cannot be removed", remedy: "Check the folder's mode.")
+        }
     }
 
     func newContext(_ kind: Context.ConcurrencyKind) -> Context {

@@ -30,7 +30,7 @@ struct Backlogs {
         let allChanges = space.head.position - cursor
         guard allChanges > 0 else { return 0 }
         let request = HubRequest(.wait, cursor: cursor, checkpoints: [])
-        let viewer = Viewer(rights, tokenName: grant.name, asking: request, in: space.name, at: now)
+        let viewer = Viewer(rights, of: grant, asking: request, in: space.name, at: now)
         var total = 0
         for term in viewer.terms where term != viewer.ownTerm {
             total += try changes(Question(term: term, cursor: cursor))

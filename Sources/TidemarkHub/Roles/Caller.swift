@@ -41,7 +41,7 @@ struct Caller {
         }
         guard let resolved = rules?.rights(of: assignment) else { throw .unknownRole(assignment.role) }
         rights = resolved
-        viewer = Viewer(resolved, tokenName: grant.name, asking: request, in: space, at: now)
+        viewer = Viewer(resolved, of: grant, asking: request, in: space, at: now)
     }
 
     /// Whether the device's cursor belongs to the scope that it has now.

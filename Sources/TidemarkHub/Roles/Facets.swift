@@ -55,9 +55,9 @@ struct Facets: Sendable {
 }
 
 extension Term {
-    /// The term of what concerns one token alone.
-    init(ofToken name: String, in space: String) {
-        self.init(hashing: [Bytes(space), Bytes(name)])
+    /// The term of what concerns one token alone. It goes by the hash, since a later token may take the name.
+    init(of grant: Grant, in space: String) {
+        self.init(hashing: [Bytes(space), grant.hash])
     }
 
     fileprivate init(hashing parts: [Bytes]) {

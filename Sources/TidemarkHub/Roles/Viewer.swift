@@ -22,7 +22,7 @@ struct Viewer {
     /// By the entity that its rules name, or by `Role.otherEntities`.
     private let termsByEntity: [Bytes: Set<Term>]
 
-    init(_ rights: Rights, tokenName: String, asking request: HubRequest, in space: String, at now: Instant) {
+    init(_ rights: Rights, of grant: Grant, asking request: HubRequest, in space: String, at now: Instant) {
         self.rights = rights
         since = request.scope.since
         let claimed = request.scope.asOf ?? now
@@ -38,7 +38,7 @@ struct Viewer {
             termsByEntity[entity] = Set(permits.flatMap { Self.terms(of: $0, for: entity, in: space) })
         }
         self.termsByEntity = termsByEntity
-        ownTerm = Term(ofToken: tokenName, in: space)
+        ownTerm = Term(of: grant, in: space)
         terms = Set(termsByEntity.values.joined()).union([ownTerm, Facet.publishedModel.term(in: space)])
     }
 

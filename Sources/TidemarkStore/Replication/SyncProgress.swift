@@ -57,6 +57,9 @@ package struct SyncProgress: Equatable, Sendable {
         advance(proving: head)
     }
 
+    /// Notes that objects were read out of turn as of this head, which must therefore be proved from now on.
+    package mutating func fetched(at head: Checkpoint) { advance(proving: head) }
+
     /// Starts again with a hub that shares this replica's history only up to the position `known`.
     package mutating func startOver(known: Int) {
         seenThrough = min(known, max(caughtUpAt, seenThrough))

@@ -69,8 +69,9 @@ struct Evictor {
     func evict(_ loaded: StoredObject) throws {
         guard !loaded.isTraceOfEviction else { return }
         // What it hid or held shows by the other objects alone from now on.
-        for relationship in loaded.relationships where loaded.visibility.isDoomed {
-            for key in try snapshot.linked(to: loaded, by: relationship, .any) { try queue.add(.settle, key) }
+        for relationship in loaded.relationships {
+            let neighbours = try snapshot.linked(to: loaded, by: relationship, .doomed)
+            for key in neighbours { try queue.add(.settle, key) }
         }
         var object = loaded
         object.state = ObjectState()

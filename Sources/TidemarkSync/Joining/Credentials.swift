@@ -45,19 +45,13 @@ struct Credentials: Equatable {
 ///
 /// They are kept out of the store, so that no backup or export gives the token away.
 struct CredentialsFile {
-    /// The raw value is added to the store's path.
-    enum Stage: String {
-        /// They are sent, or about to be. Until the hub accepts them, the store goes on with those that it has.
-        case offered = ".joining"
-        case accepted = ".credentials"
-    }
 
     private static let maxBytes: Int = 128 << 10
 
     let path: String
     private let storePath: String
 
-    init(_ stage: Stage, ofStore storePath: String) {
+    init(_ stage: CredentialsStage, ofStore storePath: String) {
         self.storePath = storePath
         path = storePath + stage.rawValue
     }

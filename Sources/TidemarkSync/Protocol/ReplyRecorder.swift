@@ -143,8 +143,9 @@ final class ReplyRecorder {
     /// Makes the objects whose changes were discarded what the hub has.
     func replaceDiscarded(from reply: HubReply, for message: Message) throws {
         let states = Dictionary(try Self.objects(of: reply).states.map { ($0.key, $0) }) { _, later in later }
-        try apply(message) { transaction, _ in
+        try apply(message) { transaction, record in
             for key in message.discarded { try transaction.discarder.replace(key, with: states[key]?.state) }
+            record.progress.fetched(at: reply.head)
         }
     }
 

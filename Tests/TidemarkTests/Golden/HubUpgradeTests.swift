@@ -7,6 +7,12 @@ import TidemarkOS
 @testable import TidemarkHub
 @testable import TidemarkSQLite
 
+/// The tables that hold a hub's data, each with the columns that it has in format 1.
+private let columnsOfFormat1 = [
+    ("spaces", "number, name, head, token"), ("commits", "*"), ("versions", "*"),
+    ("tokens", "name, hash, space, role, created, seen, position, conflicts, clock_offset, refusal"),
+]
+
 private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
 
 /// Each test starts from the SQLite hub that release 1 wrote.
@@ -31,12 +37,10 @@ private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
     }
 
     private func contents(of file: String = "hub.db") throws -> [[[SQLValue]]] {
-        try ["spaces", "commits", "versions", "tokens"].map {
-            try rows("SELECT * FROM tidemark_\($0)", in: file)
-        }
+        try columnsOfFormat1.map { try rows("SELECT \($1) FROM tidemark_\($0)", in: file) }
     }
 
-    @Test func openingAddsTheSessionsAndChangesNothingElse() throws {
+    @Test func openingAddsTablesAndChangesNothingElse() throws {
         let before = try contents()
         #expect(try format() == 1)
         try scratch.run("hub", "token", "list", "--data", "hub.db")
@@ -62,7 +66,7 @@ private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
     /// The disk has room for SQLite's shared memory, and a little more for the log in each round.
     @Test func aFullDiskAtAnyPointLeavesOneFormatOrTheOther() throws {
         let before = try contents()
-        let sizes = Array(stride(from: 36, through: 84, by: 8))
+        let sizes = Array(stride(from: 36, through: 356, by: 32))
         let script = """
             set -e; mkdir disk; mount -t tmpfs -o size=2m none disk
             for free in \(sizes.map(String.init).joined(separator: " ")); do
@@ -86,7 +90,7 @@ private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
         storage.database.close()
 
         var formats: Set<Int?> = []
-        for length in Array(stride(from: 0, to: log.count, by: 2000)) + [log.count] {
+        for length in Array(stride(from: 0, to: log.count, by: log.count / 12)) + [log.count] {
             let name = "killed-\(length).db"
             try FileManager.default.copyItem(atPath: golden + "hub.db", toPath: scratch.path(name))
             try log.prefix(length).write(to: scratch.url(name + "-wal"))
@@ -145,13 +149,19 @@ private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
     }
 
     private func contents() throws -> [[[SQLValue]]] {
-        try ["spaces", "commits", "versions", "tokens"].map {
-            try connect().rows("SELECT t::text FROM tidemark_\($0) AS t ORDER BY 1")
+        try columnsOfFormat1.map {
+            try connect().rows("SELECT t::text FROM (SELECT \($1) FROM tidemark_\($0)) AS t ORDER BY 1")
         }
     }
 
+    /// The first step follows the real migration to format 2.
     private func open(migrating steps: [@Sendable (PostgresConnection) throws -> Void]) throws -> PostgresStorage {
-        let migrations = steps.enumerated().map { PostgresFormat.Migration(version: $0 + 2, run: $1) }
+        let migrations = steps.enumerated().map { index, step in
+            PostgresFormat.Migration(version: index + 2) { connection in
+                if index == 0 { try PostgresFormat.toFormat2.run(connection) }
+                try step(connection)
+            }
+        }
         return try PostgresStorage(url: postgres.url, creating: false, format: PostgresFormat(migrations: migrations))
     }
 
@@ -162,7 +172,7 @@ private let golden = Scratch.project + "/Tests/TidemarkTests/Golden/1/"
         }
     }
 
-    @Test func connectingAddsTheSessionsAndChangesNothingElse() throws {
+    @Test func connectingAddsTablesAndChangesNothingElse() throws {
         let before = try contents()
         #expect(try format() == "1")
         #expect(try !PostgresStorage(url: postgres.url).grants().isEmpty)

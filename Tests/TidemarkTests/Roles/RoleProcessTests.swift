@@ -130,7 +130,10 @@ struct RoleProcessTests {
         try setup.sync("till")
     }
 
-    @Test(arguments: [["1", "20"], ["185", "1"], ["258", "1"], ["263", "1"], ["306", "1"], ["340", "1"]])
+    @Test(arguments: [
+        ["1", "20"], ["185", "1"], ["258", "1"], ["263", "1"], ["306", "1"], ["340", "1"], ["548", "1"], ["674", "1"],
+        ["752", "1"], ["850", "1"],
+    ])
     func theSimulatorsFixedChainsHold(range: [String]) throws {
         let simulator = Scratch.executable + "-simulator"
         let scratch = try Scratch()

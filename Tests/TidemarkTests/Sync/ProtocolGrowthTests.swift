@@ -63,11 +63,11 @@ import TidemarkSync
             stated += [try member("can", of: message.body), try member("can", of: response.body)]
             return .success(response)
         }
-        #expect(stated == ["3", "3"])
+        #expect(stated == ["7", "7"])
     }
 
     @Test func unknownFieldsAndCapabilitiesAreSkippedByBothSides() throws {
-        let later: JSONValue = ["can": JSONValue((1 << 40) + 3), "later": ["nested": [1, "two"]]]
+        let later: JSONValue = ["can": JSONValue((1 << 40) + 7), "later": ["nested": [1, "two"]]]
         try device.put("e", "x", ["p": 1])
         let fault = try device.sync { message in
             let request = try HubRequest(message.request.operation, decoding: setting(later, in: message.body))
@@ -100,10 +100,10 @@ import TidemarkSync
     @Test func anUnknownCodeLeavesItsObjectPendingAndNamed() throws {
         try device.put("e", "b")
         try device.put("e", "a")
-        let outcome: JSONValue = ["code": "forbidden", "message": "Not \u{1B}yours.", "objects": [0], "later": 1]
+        let outcome: JSONValue = ["code": "embargo", "message": "Not \u{1B}yours.", "objects": [0], "later": 1]
         let fault = try #require(try sync(withOutcomes: [outcome]))
         #expect(fault.isBlocking)
-        #expect(fault.reason.hasPrefix(#"The hub refuses e 'a' (forbidden): Not \u{1B}yours. Those writes are kept"#))
+        #expect(fault.reason.hasPrefix(#"The hub refuses e 'a' (embargo): Not \u{1B}yours. Those writes are kept"#))
         #expect(try device.container.status().pending == 1)
         #expect(try device.sync() == nil)
         #expect(try device.container.status().pending == 0)

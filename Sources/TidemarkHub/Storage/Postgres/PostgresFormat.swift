@@ -28,7 +28,7 @@ struct PostgresFormat: Sendable {
 
     private static let fleetSchema: FleetSchema = FleetSchema(bytesType: "BYTEA")
 
-    private static let toFormat2: Migration = Migration(version: 2) {
+    static let toFormat2: Migration = Migration(version: 2) {
         try $0.execute(fleetSchema.addedInFormat2)
     }
 
