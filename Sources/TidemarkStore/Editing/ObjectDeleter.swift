@@ -36,6 +36,7 @@ package final class ObjectDeleter {
         if !order.isEmpty, followsUnsettledWrites { mayBeHeld += order }
         // Losing claims go first, while every winner is still there to be seen.
         try order.forEach(dropLosingClaims)
+        for key in order { try takeBackNewClaims(of: key, doomed: doomed) }
         for key in order { try unlinkBeforeNamesakeTakesOver(key, doomed: doomed) }
         let spared = try forbiddenCascade(from: keys)
         for key in order { try markDeleted(key, doomed: doomed, isSpared: spared.contains(key)) }
@@ -90,6 +91,19 @@ package final class ObjectDeleter {
             guard let object = try snapshot.load(key) else { continue }
             let partner = try snapshot.partner(of: object, by: relationship)
             try cleaner.dropClaims(on: object, by: relationship, sparing: partner)
+        }
+    }
+
+    /// Nulls a claim that this transaction gave the object on a partner that requires one. The claim would hold the object,
+    /// although the partner may be no worse off without it than it was before.
+    private func takeBackNewClaims(of key: ObjectKey, doomed: Set<ObjectKey>) throws {
+        for relationship in snapshot.relationships(of: key) where relationship.isOneToOne {
+            let partnerRequiresIt = relationship.spec.onDelete == .nullify && relationship.inverse.needsTarget
+            guard partnerRequiresIt, let object = try snapshot.load(key), rows.clock.hasWritten(object),
+                let claim = object.state[relationship.originalName], rows.clock.mayHaveStamped(claim),
+                let partner = try snapshot.partner(of: object, by: relationship), !doomed.contains(partner)
+            else { continue }
+            try cleaner.nullify(Link(relationship, to: partner.id), in: key)
         }
     }
 

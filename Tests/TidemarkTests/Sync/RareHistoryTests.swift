@@ -135,6 +135,39 @@ import TidemarkSync
         #expect(try a.conflicts().contains { $0.kept == "e" && $0.discarded == .null })
     }
 
+    @Test(arguments: [true, false])
+    func aSaveMayPairAndDeleteOnlyWhereThePartnerHadNoneBefore(hadNone: Bool) throws {
+        let entities = """
+            "Desk": {"relationships": {"user": {"to": "User", "inverse": "desk"}}},
+            "Room": {"relationships": {"users": {"to": "User", "inverse": "room", "many": true, "onDelete": "cascade"}}},
+            "User": {"relationships": {
+                "desk": {"to": "Desk", "inverse": "user", "optional": true},
+                "room": {"to": "Room", "inverse": "users", "optional": true}}}
+            """
+        let modelless = try fleet.device()
+        let a = try device(entities)
+        try modelless.put("Desk", "d", hadNone ? [:] : ["user": "former"])
+        try modelless.put("User", "former")
+        try modelless.put("Room", "pruned")
+        try modelless.put("Room", "kept")
+        try modelless.sync()
+        try a.sync()
+        var options = ImportOptions()
+        options.prunes = true
+        options.forcesPruning = true
+        let input = """
+            {"entity": "Room", "id": "kept", "values": {}}
+            {"entity": "User", "id": "former", "values": {}}
+            {"entity": "User", "id": "u", "values": {"desk": "d", "room": "pruned"}}
+            """
+        if hadNone {
+            try a.load(input, options)
+            #expect(try a.get("Room", "pruned") == nil)
+        } else {
+            #expect(failure { try a.load(input, options) }.contains("required"))
+        }
+    }
+
     @Test func aPruneIsRefusedWhereTheSameImportBringsBackWhatHoldsTheObject() throws {
         let entities = """
             "Shelf": {"relationships": {
