@@ -155,7 +155,10 @@ package struct Audit {
 
     private func isDeleteAccountedFor(_ number: Int, of ref: Ref) -> Bool {
         guard final[ref]?.existence == .live else { return true }
-        let wasUndoneKnowingly = actsUnseen(by: number, on: ref).contains { $0.creates && $0.before.existence.isGone }
+        // One command may delete an object and create it again, and then only its floor tells of that delete.
+        let wasUndoneKnowingly = actsUnseen(by: number, on: ref).contains { act in
+            act.creates && (act.before.existence.isGone || act.erases)
+        }
         let isListed = listed[ref, default: []].contains { copy in
             let isDelete = copy.slot == .deleted || copy.slot == .floor
             return isDelete && !ledger.makers[copy, default: []].isSubset(of: ledger.acts[number].past)
