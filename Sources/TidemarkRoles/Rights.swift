@@ -68,6 +68,12 @@ package final class Rights: Sendable, Equatable {
     package var isUnrestricted: Bool { assignment == nil && !isReadOnly }
     package var hasRole: Bool { assignment != nil }
 
+    /// The names that the role's rules use and the token has no value for.
+    package var missingValues: [String] {
+        let role = Role(rules: permitsByEntity.mapValues { $0.map(\.rule) })
+        return role.variables.filter { assignment?.values[$0] == nil }.sorted()
+    }
+
     /// Whether the passing of time alone can take an object out of the scope.
     package var hasRetention: Bool {
         permitsByEntity.values.joined().contains { $0.rule.retention != nil }

@@ -21,7 +21,7 @@ package struct Rule: Equatable, Sendable {
         }
 
         package var subject: Subject
-        package let value: Value
+        package var value: Value
     }
 
     /// A rule's `keep`: for how long after its date an object stays on a device.

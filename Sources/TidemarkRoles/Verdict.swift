@@ -85,9 +85,8 @@ package struct Verdict {
         }
         if !matched.contains(where: \.rule.canCreate) { refuse(because: .creating) { $0.name == CellName.created } }
         if !canDelete { refuse(because: .deleting) { $0.name == CellName.deleted } }
-        for property in properties where !matched.contains(where: { $0.rule.allowsWriting(property) }) {
-            refuse(property, because: .writing(property: property))
-        }
+        let unwritable = properties.filter { property in !matched.contains { $0.rule.allowsWriting(property) } }
+        refuse(properties: unwritable, because: Objection.writing)
         refuseLeavingScope(from: before, matched: matched)
     }
 
@@ -100,9 +99,7 @@ package struct Verdict {
             let stranded = properties.filter { property in !holding.contains { $0.rule.allowsWriting(property) } }
             guard !stranded.isEmpty else { return }
             let causes = stranded.filter { property in matched.contains { $0.rule.conditionProperty == property } }
-            for property in causes.isEmpty ? stranded : causes {
-                refuse(property, because: .leavingScope(property: property))
-            }
+            refuse(properties: causes.isEmpty ? stranded : causes, because: Objection.leavingScope)
         }
     }
 
@@ -115,8 +112,11 @@ package struct Verdict {
         refuse(because: objection) { _ in true }
     }
 
-    private mutating func refuse(_ property: Bytes, because objection: Objection) {
-        refuse(because: objection) { CellName.property(of: $0.name) == property }
+    /// The objection names the first of the properties.
+    private mutating func refuse(properties: [Bytes], because objection: (Bytes) -> Objection) {
+        guard let first = properties.first else { return }
+        let names = Set(properties)
+        refuse(because: objection(first)) { names.contains(CellName.property(of: $0.name)) }
     }
 
     private mutating func refuse(because objection: Objection, where isRefused: (Cell) -> Bool) {

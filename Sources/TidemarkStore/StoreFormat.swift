@@ -40,7 +40,7 @@ enum StoreFormat {
               entity INTEGER NOT NULL, id TEXT NOT NULL, kind INTEGER NOT NULL, reason TEXT NOT NULL,
               change INTEGER, PRIMARY KEY(entity, id)) WITHOUT ROWID;
             CREATE TABLE tm_discarded(
-              entity INTEGER NOT NULL, id TEXT NOT NULL, PRIMARY KEY(entity, id)) WITHOUT ROWID;
+              entity INTEGER NOT NULL, id TEXT NOT NULL, receipt BLOB NOT NULL, PRIMARY KEY(entity, id));
             CREATE TABLE tm_following(publication INTEGER, refusal TEXT, model_of_classes INTEGER);
             INSERT INTO tm_following DEFAULT VALUES;
             """)

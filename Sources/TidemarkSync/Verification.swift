@@ -78,7 +78,9 @@ extension SingleSync {
     /// Runs a round, and returns why the hub left some writes unacknowledged, if it did.
     private func refusalOfRound(in session: Session) throws -> SyncFault? {
         switch try session.round() {
-        case .caughtUp: return nil
+        case .caughtUp:
+            guard try store.read({ try $0.refusalCount(of: .forbiddenResend) }) > 0 else { return nil }
+            return SyncFault(.blocking, "This device may not send it again. Sync the device that wrote it.")
         case .withUnsentObjects(let fault): return fault
         case .interrupted(let fault): throw fault
         }

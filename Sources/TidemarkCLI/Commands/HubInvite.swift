@@ -15,8 +15,9 @@ extension Command {
             "tidemark hub invite --url https://hub.example --role till --set shop=north --uses 20 --data hub.db",
         ]
     ) { invocation in
-        let terms = try invocation.invitationTerms()
+        var terms = try invocation.invitationTerms()
         let storage = try invocation.hubStorage(creating: true)
+        terms.access = try storage.spelled(terms.access, inSpace: terms.space)
         let (invitation, code) = try storage.invite(on: terms)
         do {
             try Console.print(code.text)

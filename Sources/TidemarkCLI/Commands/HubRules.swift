@@ -5,7 +5,6 @@ import TidemarkModel
 import TidemarkOS
 import TidemarkProtocol
 import TidemarkRoles
-import TidemarkStore
 
 extension Command {
     static let hubRulesApply: Command = Command(
@@ -22,8 +21,9 @@ extension Command {
         let isDryRun = try invocation.isSet(.dryRun)
         var book = try readRules(at: invocation.operands[0])
         let storage = try invocation.hubStorage(creating: !isDryRun)
-        if let publication = try storage.publishedModel(ofSpace: space).flatMap(Publication.init) {
-            book = try RuleNames.resolve(book, in: publication.model(), name: name)
+        if let model = try storage.model(ofSpace: space) {
+            book = try RuleNames.resolve(book, in: model, name: name)
+            RuleCautions(about: book, in: model).texts.forEach(Console.notice)
         } else {
             Console.notice("No model is published in the space \(space.quoted), so the names were not checked.")
         }

@@ -19,8 +19,9 @@ extension Command {
         // An admin without a space sees them all.
         let defaultSpace = access == .admin ? nil : "default"
         let storage = try invocation.hubStorage(creating: true)
+        let space = invocation[.tokenSpace] ?? defaultSpace
         let token = try storage.issueToken(
-            named: name, space: invocation[.tokenSpace] ?? defaultSpace, access: access, lifetime: lifetime)
+            named: name, space: space, access: storage.spelled(access, inSpace: space), lifetime: lifetime)
         do {
             try Console.print(token)
         } catch {
@@ -34,18 +35,26 @@ extension Command {
         name: "hub token set", summary: "Change a token's role, its values or when it expires.", operands: "NAME",
         operandCount: 1...1, options: [.data, .tokenSpace, .role, .set, .tokenExpires],
         details:
-            "--set replaces the values of that name. The device follows at once, and evicts what it may no longer hold.",
+            """
+            --set replaces the values of that name, and '--expires never' takes the limit away. The device follows at once,
+            and evicts what it may no longer hold.
+            """,
         examples: ["tidemark hub token set till-1 --set shop=south --data hub.db"]
     ) { invocation in
         let values = try invocation.tokenValues()
-        let lifetime = try invocation.age(.tokenExpires)
+        let neverExpires = invocation[.tokenExpires]?.lowercased() == "never"
+        let lifetime = neverExpires ? nil : try invocation.age(.tokenExpires)
         let changesRole = invocation[.role] != nil || !values.isEmpty
-        guard changesRole || lifetime != nil else {
+        guard changesRole || lifetime != nil || neverExpires else {
             throw TidemarkError(.usage, "Say what to change, with --role, --set or --expires.")
         }
         let storage = try invocation.hubStorage()
         var grant = try invocation.namedGrant(in: storage)
-        if changesRole { try grant.assign(role: invocation[.role], values: values, checkedIn: storage) }
+        if changesRole {
+            try grant.assign(role: invocation[.role], values: values, checkedIn: storage)
+            grant.access = try storage.spelled(grant.access, inSpace: grant.space)
+        }
+        if neverExpires { grant.expires = nil }
         if let lifetime { grant.expires = Environment.system.now().wholeSeconds.adding(lifetime) }
         guard try storage.updateToken(grant) else {
             throw TidemarkError(.notFound, "The token \(grant.name.quoted) has just been revoked.")

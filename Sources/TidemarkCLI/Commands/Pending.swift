@@ -43,7 +43,7 @@ extension Command {
             try container.discardPendingChanges(
                 of: ObjectID(entity: invocation.operands[0], id: invocation.operands[1]))
         }
-        guard count > 0 else { return Console.notice("The hub has refused nothing.") }
+        guard count > 0 else { return Console.notice("The hub has refused no change that was made on this device.") }
         try Console.print("Gave up the changes of \(count.counting("object")). They show until the next sync.")
     }
 }

@@ -1,7 +1,9 @@
 import Tidemark
 import TidemarkBase
 import TidemarkHub
+import TidemarkModel
 import TidemarkRoles
+import TidemarkStore
 
 extension Option {
     static let role: Option = Option("role", "ROLE", "Give it only what the space's rules give this role.")
@@ -39,4 +41,20 @@ extension Invocation {
 
     /// The option as a length of time with its unit.
     func age(_ option: Option) throws -> Age? { try parsed(option, as: Age.expectation, Age.init) }
+}
+
+extension HubStorage {
+    /// The model that is published in a space, if one is.
+    func model(ofSpace space: String) throws -> Model? {
+        try publishedModel(ofSpace: space).flatMap(Publication.init)?.model()
+    }
+
+    /// The same access, with a role's values spelled as the published model has them.
+    func spelled(_ access: Access, inSpace space: String?) throws -> Access {
+        guard let assignment = access.assignment, let space, let model = try model(ofSpace: space) else {
+            return access
+        }
+        guard let role = try rules(ofSpace: space)?.book.roles[assignment.role] else { return access }
+        return .role(try assignment.spelled(as: model, under: role))
+    }
 }

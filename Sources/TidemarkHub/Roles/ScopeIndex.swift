@@ -11,48 +11,12 @@ struct ScopeIndex {
         let term: Term
     }
 
-    /// What some terms have at one position.
-    struct Entry {
-        let position: Int
-        /// The terms among them that the version there has.
-        var matches: [Term] = []
-        var departures: [Departure] = []
-    }
-
     static let matchesTable: String = "tidemark_matches"
     static let departuresTable: String = "tidemark_departures"
-    /// About how many rows one call reads.
-    private static let batchRows: Int = 8192
+    /// About how many rows are in memory at once.
+    static let batchRows: Int = 8192
 
     let tables: SpaceTables
-
-    /// The first entries of some terms in a range of positions, in order, and the position up to which none is left out.
-    func entries(of terms: Set<Term>, in positions: ClosedRange<Int>) throws -> (entries: [Entry], through: Int) {
-        let limit = max(Self.batchRows / terms.count, 16)
-        var through = positions.upperBound
-        var found: [Int: Entry] = [:]
-        func rows(of term: Term, _ columns: String, in table: String) throws -> [(position: Int, last: SQLValue)] {
-            // A term names its space, so only the index by term fits this query.
-            let sql = """
-                SELECT \(columns) FROM \(table) WHERE term = $1 AND position BETWEEN $2 AND $3
-                ORDER BY position LIMIT $4
-                """
-            let rows = try tables.run(sql, [term, positions.lowerBound, through, limit].map(SQLValue.integer))
-            if rows.count == limit, let last = rows.last?[0].integer { through = last }
-            return rows.map { ($0[0].integer ?? 0, $0[$0.count - 1]) }
-        }
-        for term in terms.sorted() {
-            for (position, _) in try rows(of: term, "position", in: Self.matchesTable) {
-                found[position, default: Entry(position: position)].matches.append(term)
-            }
-            for (position, key) in try rows(of: term, "position, key", in: Self.departuresTable) {
-                let departure = Departure(key: try Self.key(in: key), term: term)
-                found[position, default: Entry(position: position)].departures.append(departure)
-            }
-        }
-        let entries = found.values.filter { $0.position <= through }.sorted { $0.position < $1.position }
-        return (entries, through)
-    }
 
     /// The receipt that a departure carries.
     func receipt(of departure: Departure) throws -> ObjectState {
@@ -122,7 +86,7 @@ struct ScopeIndex {
         return .blob(Bytes(bytes))
     }
 
-    private static func key(in column: SQLValue) throws -> ObjectKey {
+    static func key(in column: SQLValue) throws -> ObjectKey {
         var reader = ByteReader(column.bytes ?? "")
         do {
             return ObjectKey(entity: try reader.sized(), id: try reader.take(reader.remaining))

@@ -31,9 +31,8 @@ struct ScopeScanner {
     func scan(
         _ positions: ClosedRange<Int>, _ visit: (_ position: Int, [(key: ObjectKey, finding: Finding)]) throws -> Bool
     ) throws {
-        var next = positions.lowerBound
-        while next <= positions.upperBound {
-            let (entries, through) = try index.entries(of: viewer.terms, in: next...positions.upperBound)
+        var walk = TermWalk(through: viewer.terms, at: positions, in: space.tables)
+        while let entries = try walk.next() {
             for start in stride(from: 0, to: entries.count, by: Self.versionsPerLookup) {
                 let batch = entries.dropFirst(start).prefix(Self.versionsPerLookup)
                 let versions = try space.versions(at: batch.filter { !$0.matches.isEmpty }.map(\.position))
@@ -41,11 +40,10 @@ struct ScopeScanner {
                     guard try visit(entry.position, findings(of: entry, versions[entry.position])) else { return }
                 }
             }
-            next = through + 1
         }
     }
 
-    private func findings(of entry: ScopeIndex.Entry, _ version: (key: ObjectKey, entry: VersionEntry)?) throws
+    private func findings(of entry: TermWalk.Entry, _ version: (key: ObjectKey, entry: VersionEntry)?) throws
         -> [(key: ObjectKey, finding: Finding)]
     {
         var findings: [(key: ObjectKey, finding: Finding)] = []

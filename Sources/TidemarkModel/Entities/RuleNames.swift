@@ -46,6 +46,14 @@ package struct RuleNames {
         var rule = given
         if let name = given.conditionProperty, let property = property(name, of: entities, at: "\(place), where") {
             rule.condition?.subject = .property(property.originalName)
+            if case .constant(let json) = given.condition?.value {
+                let stored = property.storedForm(of: json)
+                rule.condition?.value = .constant(stored ?? json)
+                if stored == nil {
+                    faults.append(
+                        "\(place), where: \(json.string.excerpt) can be no value of \(property.name). Correct it.")
+                }
+            }
             if property.isMany || property.isOneToOne {
                 let remedy = "Use an attribute, a many-to-one or @id."
                 faults.append("\(place), where: the link of \(property.name) may lie in the other object. \(remedy)")
@@ -82,5 +90,42 @@ package struct RuleNames {
         let hint = name.string.suggestion(among: known)
         let remedy = hint.isEmpty ? " Correct it, or publish a model that has it." : hint
         faults.append("\(place): the published model has no \(noun) \(name.quoted) there.\(remedy)")
+    }
+}
+
+extension Property {
+    /// The JSON that a device with this model writes for a value, which is what a `where` is compared with. Nil if the
+    /// property cannot have it.
+    func storedForm(of json: Bytes) -> Bytes? {
+        guard let type, type != .json else { return json }
+        let spellings = [json, json.isString ? json.unquoted : json.jsonString]
+        return spellings.lazy.filter(JSONScanner.isCanonical).compactMap(reading).first?.json
+    }
+}
+
+extension Assignment {
+    /// The values as the model spells them, such as a UUID in lower case. It throws for one that could never match.
+    package func spelled(as model: Model, under role: Role) throws(TidemarkError) -> Assignment {
+        var spelled = self
+        for (entity, rules) in role.rules.sorted(by: { $0.key < $1.key }) {
+            for rule in rules {
+                guard case .variable(let name) = rule.condition?.value, let given = values[name] else { continue }
+                guard
+                    let property = rule.conditionProperty.flatMap({
+                        model.entity(originallyNamed: entity)?.property(originallyNamed: $0)
+                    })
+                else { continue }
+                var list: [Bytes] = []
+                for value in given {
+                    guard let stored = property.storedForm(of: value.jsonString) else {
+                        let cause = "\(value.quoted) can be no value of \(property.owner.name).\(property.name)"
+                        throw TidemarkError(.invalidData, "\(cause), which $\(name) is compared with. Correct it.")
+                    }
+                    list.append(stored.asID ?? stored)
+                }
+                spelled.set([name: list])
+            }
+        }
+        return spelled
     }
 }

@@ -95,6 +95,14 @@ package final class ConflictLog {
         }
     }
 
+    /// Takes off the list the hub's values that these unsent writes had beaten, since those are given up and the values stand.
+    func forgetLosses(to unsent: ObjectState, of key: ObjectKey) throws {
+        for entry in try entries(of: key) where !entry.metDelete {
+            guard let winner = unsent[entry.discarded.name], winner.stamp == entry.keptStamp else { continue }
+            if winner.pending?.replacedStamp == entry.discarded.stamp { try remove(entry) }
+        }
+    }
+
     /// Takes all of an object's lost writes off the list.
     func forgetAll(of key: ObjectKey) throws {
         try entries(of: key).forEach(remove)

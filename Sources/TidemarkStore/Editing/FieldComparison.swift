@@ -9,8 +9,11 @@ struct FieldComparison {
     private let object: StoredObject
     private let snapshot: Snapshot
     private let clock: WriteClock
+    /// Whether the store has a role, so that a link's target may only be outside its scope.
+    private let holdsPartOfSpace: Bool
 
-    init(with object: StoredObject, in snapshot: Snapshot, clock: WriteClock) {
+    init(with object: StoredObject, in snapshot: Snapshot, clock: WriteClock, holdsPartOfSpace: Bool) {
+        self.holdsPartOfSpace = holdsPartOfSpace
         self.object = object
         self.snapshot = snapshot
         self.clock = clock
@@ -36,6 +39,12 @@ struct FieldComparison {
         let cell = object.state[toOne.originalName]
         // Clearing one side of a pair nulls the other by rule. If the same save clears that too, it is an edit.
         if wanted == nil, clock.hasJustNulledByRule(toOne.originalName, of: object) { return true }
+        // Such a link reads as null. Writing back what was read must not cut it for the devices that have its target.
+        if wanted == nil, holdsPartOfSpace, let id = cell?.value.asID {
+            if try snapshot.links.target(of: Link(toOne, to: id)) == nil, object.shownTarget(of: toOne) == nil {
+                return false
+            }
+        }
         let shown = try toOne.isOneToOne ? snapshot.shownTarget(of: object, by: toOne) : object.shownTarget(of: toOne)
         if toOne.isOneToOne, wanted == shown {
             // The other side's cell may be the one that holds a pair.

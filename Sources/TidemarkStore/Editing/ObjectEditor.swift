@@ -124,7 +124,9 @@ package final class ObjectEditor {
 
     /// The fields that a write would not skip.
     func differences(_ fields: [Field], from object: StoredObject) throws -> [Field] {
-        try FieldComparison(with: object, in: snapshot, clock: rows.clock).differing(fields)
+        let hasRole = rows.permissions.rights.hasRole
+        return try FieldComparison(with: object, in: snapshot, clock: rows.clock, holdsPartOfSpace: hasRole).differing(
+            fields)
     }
 
     /// Writes cells of a visible object, which first revives it if it is only held.
@@ -227,6 +229,8 @@ package final class ObjectEditor {
             let wouldHaveEffect = target != nil && incoming.inverse.spec.onDelete != .noAction
             for source in try snapshot.sources(of: incoming, to: key.id, .visible) {
                 guard let object = try snapshot.load(source), wasWrittenHere(link, of: object) else { continue }
+                // A role that selects by a link need not hold what the link leads to.
+                if target == nil, rows.permissions.selects(by: link, of: source) { continue }
                 noteMissingTarget(of: link, from: object)
                 if origin == .import, wouldHaveEffect { try cleaner.nullify(link, in: source) }
             }

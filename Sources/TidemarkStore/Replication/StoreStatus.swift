@@ -118,6 +118,11 @@ extension Store {
             let refused = try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other)
             var warnings = try snapshot.lookalikeWarnings()
             warnings += try [snapshot.modelWarning(), Self.resendWarning(in: snapshot)].compactMap { $0 }
+            for name in rights.missingValues {
+                let remedy = "Its operator can give it one with 'tidemark hub token set'."
+                warnings.append(
+                    "This device's token has no value for $\(name), so those rules match nothing. \(remedy)")
+            }
             if hasDaemon { warnings += try snapshot.daemonWarnings().map(\.text) }
             if let longWrite { warnings.append(longWrite.explanation) }
             return StoreStatus(
@@ -139,7 +144,7 @@ extension Store {
         let count = try snapshot.refusalCount(of: .forbiddenResend)
         guard count > 0 else { return nil }
         return "Since it was restored or replaced, the hub lacks values of \(count.counting("object")) that this "
-            + "device's role may not send. They are kept here. Sync the device that wrote them."
+            + "device may not send. They are kept here. Sync the device that wrote them."
     }
 
     private static func state(of record: SyncRecord, hasPending: Bool, isSyncing: Bool) -> StoreStatus.State {

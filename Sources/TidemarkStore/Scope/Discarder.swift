@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkMerge
+import TidemarkRoles
 
 /// Gives up an object's unsent changes.
 ///
@@ -21,9 +22,11 @@ package struct Discarder {
         guard try snapshot.hasSynced() else {
             throw TidemarkError(.usage, "This store has no hub whose version it could go back to. Sync it first.")
         }
+        let hadRefusals = try snapshot.hasRefusals()
         guard try discard(snapshot.key(of: id)) else {
             throw TidemarkError(.notFound, "\(id) has no unsent change. See 'tidemark pending'.")
         }
+        if hadRefusals { try unblockIfNothingIsRefused() }
     }
 
     /// Discards every change that the hub has refused, and returns of how many objects. What is only sent again after a
@@ -38,34 +41,63 @@ package struct Discarder {
                 }
             }
         }
+        if count > 0 { try unblockIfNothingIsRefused() }
         return count
+    }
+
+    /// The status would otherwise name the discarded objects until the next sync, which finds any other cause again.
+    private func unblockIfNothingIsRefused() throws {
+        guard try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other) == 0 else { return }
+        try transaction.replicator.updateSyncRecord { record in
+            guard let problem = record.problem, problem.isBlocking else { return }
+            record.problem = nil
+        }
     }
 
     private func discard(_ key: ObjectKey) throws -> Bool {
         guard var object = try snapshot.load(key), object.state.hasPendingCells else { return false }
+        let unsent = object.state.pendingPart
+        try transaction.conflicts.forgetLosses(to: unsent, of: key)
         for index in object.state.cells.indices { object.state.cells[index].pending = nil }
         try transaction.rows.update(object, changesVisibleValues: false)
-        try snapshot.connection["REPLACE INTO tm_discarded VALUES (?, ?)"].run(snapshot.columns(of: key))
+        let receipt = try receiptOfDiscarded(in: key).merged(with: unsent.receipt)
+        try snapshot.connection["REPLACE INTO tm_discarded VALUES (?, ?, ?)"]
+            .run(snapshot.columns(of: key) + [.blob(receipt.encoded)])
         return true
     }
 
-    /// Makes a discarded object what the hub has, which is nothing if `hub` is nil. Writes made since the discard stay.
+    private func receiptOfDiscarded(in key: ObjectKey) throws -> ObjectState {
+        let sql = "SELECT receipt FROM tm_discarded WHERE entity = ? AND id = ?"
+        let encoded = try snapshot.connection[sql].first(snapshot.columns(of: key)) { $0.bytes(0) }
+        guard let encoded else { return ObjectState() }
+        guard let receipt = try? ObjectState(decoding: encoded) else {
+            throw snapshot.connection.damaged("the discarded cells of \(key) do not parse")
+        }
+        return receipt
+    }
+
+    /// Puts what the hub has in place of an object's discarded cells. `hub` is nil if it shows nothing of the object.
+    ///
+    /// What has become pending since the discard stays, be it by a write or by a restore of the hub.
     package func replace(_ key: ObjectKey, with hub: ObjectState?) throws {
+        let discarded = try receiptOfDiscarded(in: key)
         try snapshot.connection["DELETE FROM tm_discarded WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
         guard var object = try snapshot.load(key) else { return try take(hub, of: key) }
-        var since = ObjectState(cells: object.state.cells.filter(\.isUnsent))
-        guard let hub, hub.existence != .unknown || since.cells.isEmpty else {
-            if since.cells.isEmpty { return try Evictor(in: transaction).evict(object) }
+        var kept = ObjectState(
+            cells: object.state.cells.filter { $0.isUnsent || $0.pending != nil && !discarded.isReceipt(for: $0) })
+        let hubHasObject = (hub?.existence ?? .unknown) != .unknown
+        if !hubHasObject, kept.cells.contains(where: \.isUnsent) {
             // Whoever has edited it since wants it to exist, so all of it is sent after all.
             for index in object.state.cells.indices { object.state.cells[index].pending = Cell.Pending() }
             try transaction.rows.update(object, changesVisibleValues: false)
             return try take(hub, of: key)
         }
         // A write over a discarded value has not seen the hub's.
-        for (index, cell) in since.cells.enumerated() where cell.pending?.replacedStamp != hub[cell.name]?.stamp {
-            since.cells[index].pending = Cell.Pending()
+        for (index, cell) in kept.cells.enumerated() where cell.isUnsent {
+            if cell.pending?.replacedStamp != hub?[cell.name]?.stamp { kept.cells[index].pending = Cell.Pending() }
         }
-        let merge = PullMerge(local: since, incoming: hub)
+        let merge = PullMerge(local: kept, incoming: hub ?? ObjectState())
+        guard !merge.merged.cells.isEmpty else { return try Evictor(in: transaction).evict(object) }
         for write in merge.lost { try transaction.conflicts.record(write, of: key) }
         object.state = merge.merged
         try transaction.rows.update(object)

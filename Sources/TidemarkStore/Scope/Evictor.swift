@@ -52,18 +52,20 @@ struct Evictor {
 
     // MARK: Evicting
 
-    /// A due object with unsent changes drops out of the schedule. Whatever settles those changes schedules it anew.
     func evictDue(asOf: Instant?) throws {
         let sql = "SELECT entity, id FROM tm_leaving WHERE due < ? LIMIT \(Self.batchSize)"
         while true {
             let due = try snapshot.keys(selectedBy: sql, [.integer(asOf?.microseconds ?? Self.atOnce + 1)])
             if due.isEmpty { return }
-            for key in due {
-                try cancel(key)
-                guard let object = try snapshot.load(key), !object.state.hasPendingCells else { continue }
-                try evict(object)
-            }
+            try due.forEach(evictUnlessPending)
         }
+    }
+
+    /// An object with unsent changes drops out of the schedule. Whatever settles those changes schedules it anew.
+    func evictUnlessPending(_ key: ObjectKey) throws {
+        try cancel(key)
+        guard let object = try snapshot.load(key), !object.state.hasPendingCells else { return }
+        try evict(object)
     }
 
     func evict(_ loaded: StoredObject) throws {

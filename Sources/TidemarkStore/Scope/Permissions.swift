@@ -39,6 +39,13 @@ final class Permissions {
         return try allow(object)
     }
 
+    /// Whether one of the role's rules has this very link as its `where`.
+    func selects(by link: Link, of source: ObjectKey) -> Bool {
+        rights.permits(for: source.entity).contains { permit in
+            permit.rule.conditionProperty == link.relationship.originalName && permit.values.contains(link.target)
+        }
+    }
+
     // MARK: Judging writes
 
     /// Makes the commit fail if the rights forbid a local write that has just been made.

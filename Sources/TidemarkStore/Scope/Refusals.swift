@@ -36,15 +36,20 @@ package final class Refusals {
         try store(PushRefusal(kind: .other, reason: reason, heldChange: nil), of: key)
     }
 
-    /// Notes that the hub takes no pushes at all.
-    package func recordForAllPending(_ reason: String) throws {
-        for query in try snapshot.queriesForAllKeys() {
-            let sql = """
-                INSERT OR IGNORE INTO tm_refusals SELECT entity, id, ?, ?, NULL FROM (\(query) WHERE tm_pending IS NOT NULL)
-                """
-            try snapshot.connection[sql].run([.integer(PushRefusal.Kind.other.rawValue), SQLValue(reason)])
+    /// Notes that the hub takes no pushes at all, and returns whether any pending write is this device's own. The others are
+    /// only sent again after a restore.
+    package func recordForAllPending(_ reason: String) throws -> Bool {
+        var hasOwnWrites = false
+        for table in snapshot.tables {
+            try table.forEach(where: "tm_pending IS NOT NULL", through: snapshot.lastChange) { object in
+                let isOwn = object.state.cells.contains(where: \.isUnsent)
+                hasOwnWrites = hasOwnWrites || isOwn
+                let refusal = PushRefusal(
+                    kind: isOwn ? .other : .forbiddenResend, reason: reason, heldChange: isOwn ? nil : object.change)
+                if try snapshot.refusal(of: object.key) != refusal { try store(refusal, of: object.key) }
+            }
         }
-        cachedHasAny = nil
+        return hasOwnWrites
     }
 
     /// Notes that the role forbids what is left of a push, once the rest has been acknowledged.

@@ -4,8 +4,8 @@ import TidemarkRoles
 
 /// Keeps a store to its scope, from what the hub's replies say. `docs/roles.md` has the rules.
 ///
-/// Whatever the hub shows or acknowledges is given a time at which it leaves, if it has one. What the hub says has left, or
-/// does not show in a pull from the start, is due at once. `Evictor` then removes what is due and has nothing unsent.
+/// Whatever the hub shows or acknowledges is given a time at which it leaves, if it has one. What the hub says has left goes
+/// at once, and what it does not show in a pull from the start goes at its end. `Evictor` spares whatever has unsent changes.
 package struct ScopeKeeper {
     private let transaction: Transaction
     private let snapshot: Snapshot
@@ -45,11 +45,8 @@ package struct ScopeKeeper {
 
     /// Notes the hub's current state of an object, which has been merged.
     package func noteShown(_ key: ObjectKey, _ state: @autoclosure () throws -> ObjectState) throws {
-        guard rights.hasRole else { return }
-        guard !rights.includesAll(of: key.entity) else {
-            if transaction.scopeAtStart.isPullingFromStart { try evictor.schedule(key, staying: .always) }
-            return
-        }
+        guard needsSchedule(key) else { return }
+        guard !rights.includesAll(of: key.entity) else { return try evictor.schedule(key, staying: .always) }
         let stay = rights.stay(of: key, try state())
         if stay == .outside { try dropEditsOfErased(key) }
         try evictor.schedule(key, staying: stay)
@@ -58,10 +55,15 @@ package struct ScopeKeeper {
     /// Notes that the hub has taken these objects. It had shown each before, so it now has what this store has.
     package func noteTaken(_ keys: some Sequence<ObjectKey>) throws {
         guard rights.hasRole else { return }
-        for key in keys where !rights.includesAll(of: key.entity) {
+        for key in keys where needsSchedule(key) {
             guard let object = try snapshot.load(key) else { continue }
             try evictor.schedule(key, staying: rights.stay(of: key, object.state))
         }
+    }
+
+    /// An object that always stays is in the schedule only during a pull from the start.
+    private func needsSchedule(_ key: ObjectKey) -> Bool {
+        transaction.scopeAtStart.isPullingFromStart || !rights.includesAll(of: key.entity)
     }
 
     /// Takes the hub's word that an object is outside the scope, with the receipt of what the hub had of it.
@@ -70,8 +72,11 @@ package struct ScopeKeeper {
     package func noteOutside(_ key: ObjectKey, receipt: ObjectState, hasLeft: Bool) throws {
         guard let found = try snapshot.load(key), !found.isTraceOfEviction else { return }
         var object = found
-        for (index, cell) in object.state.cells.enumerated() where cell.pending != nil {
-            if receipt.isReceipt(for: cell) { object.state.cells[index].pending = nil }
+        let arrived = object.state.cells.indices.filter { receipt.isReceipt(for: object.state.cells[$0]) }
+        let hasAllArrived = object.state.pendingPart.cells.allSatisfy(receipt.isReceipt)
+        // All seeds have one stamp, so the hub's may have another value. That matters only while the object stays.
+        for index in arrived where hasAllArrived || object.state.cells[index].stamp > .lowest {
+            object.state.cells[index].pending = nil
         }
         if object.state != object.stateBefore { try transaction.rows.update(object, changesVisibleValues: false) }
         if receipt.floor != nil { try transaction.replicator.merge(receipt.floorOnly, into: key) }
@@ -80,7 +85,7 @@ package struct ScopeKeeper {
             try dropEditsOfErased(key)
         }
         try transaction.refusals.retry(key)
-        try evictor.schedule(key, staying: .outside)
+        try evictor.evictUnlessPending(key)
     }
 
     /// A write below a later one of the hub's can never win, and the role can no longer learn what beat it.

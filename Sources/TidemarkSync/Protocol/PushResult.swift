@@ -104,8 +104,9 @@ struct PushResult {
         }
     }
 
-    /// Notes the positions that the push took, which this replica need not pull.
+    /// Notes the positions that the push took, which this replica need not pull. If the hub took only part of an object, it
+    /// pulls them all the same, since what is left may say nothing new beside the result.
     func advance(_ progress: inout SyncProgress) {
-        progress.pushed(after: previousHead, head: head)
+        progress.pushed(after: objects.partlyTaken.isEmpty ? previousHead : head.position, head: head)
     }
 }

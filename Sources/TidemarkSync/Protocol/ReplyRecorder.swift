@@ -132,11 +132,17 @@ final class ReplyRecorder {
         return changes
     }
 
-    /// Notes why the hub takes no push of one object, or of any, for the list of what is pending.
-    func noteRefusal(_ reason: String, of key: ObjectKey?) throws {
+    /// Notes why the hub takes no push of an object, for the list of what is pending.
+    func noteRefusal(_ reason: String, of key: ObjectKey) throws {
+        try store.write { try $0.refusals.record(reason, of: key) }
+    }
+
+    /// Notes that the hub takes no pushes, and returns whether that needs a person here. It does not if the store knows that
+    /// it is read-only, and has only tried to refill a restored hub.
+    func noteReadOnlyToken() throws -> Bool {
         try store.write { transaction in
-            guard let key else { return try transaction.refusals.recordForAllPending(reason) }
-            try transaction.refusals.record(reason, of: key)
+            let hasOwnWrites = try transaction.refusals.recordForAllPending("this device's token is read-only.")
+            return hasOwnWrites || !transaction.scopeAtStart.rights.isReadOnly
         }
     }
 

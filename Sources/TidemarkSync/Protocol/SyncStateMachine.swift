@@ -383,8 +383,7 @@ package final class SyncStateMachine {
         case .tooLarge:
             pushBudget.wasRefused(usingBytes: objectBytes, bodyBytes: message.body.count)
         case .blocking:
-            unsent.refusal = fault
-            if fault.isReadOnlyToken { try recorder.noteRefusal("this device's token is read-only.", of: nil) }
+            if try !fault.isReadOnlyToken || recorder.noteReadOnlyToken() { unsent.refusal = fault }
             round.handle(.pushesForbidden)
         case .cut, .passing:
             if fault.asksForPause { throw fault }

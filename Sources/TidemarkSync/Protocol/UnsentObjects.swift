@@ -84,6 +84,7 @@ struct UnsentObjects {
         if others > 0 { reasons.append("It refuses \(others.grouped) more.") }
         reasons.append(
             "Those changes are kept here, and everything else syncs. They go out once the rules allow them. "
+                + "If an id is taken, copy the values to a new one. "
                 + "See 'tidemark pending', or give them up with 'tidemark pending discard --refused'.")
         return reasons
     }

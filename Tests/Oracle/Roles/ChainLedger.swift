@@ -34,7 +34,9 @@ package struct ChainLedger {
             for slot in Self.followed {
                 guard let value = cells[slot], value.json != old[slot]?.json, !value.isNull else { continue }
                 let copy = Copy(object: ref, slot: slot, value: value)
-                let isMeantToLast = !command.isSeed && command.records.contains { $0.object == ref }
+                // What a command writes to an object that it also deletes is not meant to last.
+                let isDeletedToo = cells[.deleted] != nil && cells[.deleted] != old[.deleted]
+                let isMeantToLast = !command.isSeed && !isDeletedToo && command.records.contains { $0.object == ref }
                 if known.insert(Value(copy)).inserted, isMeantToLast { written.append(copy) }
             }
         }

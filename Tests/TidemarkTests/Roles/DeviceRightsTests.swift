@@ -1,6 +1,9 @@
 import Testing
 import Tidemark
+import TidemarkBase
 import TidemarkImport
+import TidemarkProtocol
+import TidemarkRoles
 import TidemarkStore
 import TidemarkSync
 
@@ -103,6 +106,55 @@ struct DeviceRightsTests {
         #expect(try north.ids("Line") == ["a"])
     }
 
+    @Test func discardingARefusedWriteUnblocksAndTakesItsConflictOffTheList() throws {
+        let till = try shops.fleet.device()
+        try till.put("Product", "tea", ["price": 0])
+        try shops.assign(till, to: "north")
+        try till.sync()
+        #expect(try till.conflicts().map(\.discarded) == [3])
+        try till.container.discardRefusedChanges()
+        #expect(try till.conflicts().isEmpty && till.container.status().state != .blocked)
+    }
+
+    @Test func aRoleThatSelectsByALinkNeedNotHoldItsTarget() throws {
+        try shops.applyRules(["Product": [], "Sale": ["where": ["product": "$shop"], "create": true]])
+        try shops.assign(north, to: "tea")
+        try north.sync()
+        try north.put("Sale", "1", ["shop": "north"])
+        try shops.settle(north, office)
+        #expect(try office.get("Sale", "1")?["product"] == "tea")
+    }
+
+    @Test func aTokenWithManyValuesGetsEachObjectOnce() throws {
+        let records = (0..<300).map { #"{"id": "\#($0)", "shop": "s\#($0 < 100 ? 0 : $0)"}"# }
+        try office.load(records.joined(separator: "\n"), ImportOptions(entity: "Job"))
+        try office.sync()
+        try shops.give(north, .role(Assignment(role: "till", values: ["shop": (0..<290).map { Bytes("s\($0)") }])))
+        try shops.settle(north)
+        #expect(try north.ids("Job").count == 290)
+    }
+
+    @Test func aValueThatTheTokenLacksIsAWarning() throws {
+        try shops.applyRules(["Job": ["where": ["shop": "$branch"]]])
+        try north.sync()
+        #expect(try north.container.status().warnings.contains { $0.contains("no value for $branch") })
+    }
+
+    @Test func aReadOnlyDeviceOnlyWarnsAfterARestore() throws {
+        let reader = try shops.fleet.device()
+        try shops.give(reader, .readOnly)
+        try reader.sync()
+        try shops.fleet.emptyHub()
+        let refusal = HubProblem.encoded(.readOnlyToken, "")
+        let fault = try reader.sync { message in
+            guard message.request.operation == .push else {
+                return .success(try shops.fleet.answer(message, with: reader.grant))
+            }
+            return .success(HubResponse(status: refusal.status, body: refusal.body.json))
+        }
+        #expect(try fault == nil && reader.container.status().warnings.count == 1)
+    }
+
     @Test func aReadOnlyDeviceRefusesWritesOnceItKnowsAndCanDiscardEarlierOnes() throws {
         let reader = try shops.fleet.device()
         try shops.give(reader, .readOnly)
@@ -136,6 +188,8 @@ struct DeviceRightsTests {
         try north.put("Line", "a", ["sale": "1"])
         try shops.settle(north)
         #expect(try north.get("Line", "a")?["sale"] == .null)
+        try north.put("Line", "a", ["sale": .null])
+        #expect(try north.container.pendingChanges().isEmpty)
         #expect(try north.conflicts().isEmpty)
     }
 

@@ -130,14 +130,11 @@ struct RoleProcessTests {
         try setup.sync("till")
     }
 
-    @Test(arguments: [
-        ["1", "20"], ["185", "1"], ["258", "1"], ["263", "1"], ["306", "1"], ["340", "1"], ["548", "1"], ["674", "1"],
-        ["752", "1"], ["850", "1"],
-    ])
-    func theSimulatorsFixedChainsHold(range: [String]) throws {
-        let simulator = Scratch.executable + "-simulator"
+    /// After the first few, each of these seeds once found a fault.
+    @Test(arguments: Array(1...12) + [185, 258, 263, 306, 340, 548, 674, 752, 850, 1463, 1477, 1505, 2165, 2287])
+    func theSimulatorsFixedChainsHold(seed: Int) throws {
         let scratch = try Scratch()
-        let run = try scratch.spawn([simulator, "chain"] + range)
+        let run = try scratch.spawn([Scratch.executable + "-simulator", "chain", String(seed), "1"])
         #expect(run.wait() == 0, "\(run.output.suffix(4000))")
     }
 }

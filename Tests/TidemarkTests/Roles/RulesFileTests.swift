@@ -55,6 +55,24 @@ struct RulesFileTests {
         #expect(try RuleNames.resolve(expected, in: model, name: "") == expected)
     }
 
+    @Test func constantsAndValuesAreSpelledAsTheirTypesAre() throws {
+        let model = try Model(json: #"{"entities": {"E": {"attributes": {"u": "uuid", "n": "integer"}}}}"#)
+        let uuid = "6BA7B810-9DAD-11D1-80B4-00C04FD430C8"
+        let resolved = try RuleNames.resolve(book(#"{"E": {"where": {"u": "\#(uuid)"}}}"#), in: model, name: "")
+        #expect(resolved.json.description.contains(uuid.lowercased()))
+        let role = try #require(try book(#"{"E": [{"where": {"u": "$u"}}, {"where": {"n": "$n"}}]}"#).roles["till"])
+        let given = Assignment(role: "till", values: ["u": [Bytes(uuid)], "n": ["7"]])
+        #expect(try given.spelled(as: model, under: role).valuesText == "n=7 u=\(uuid.lowercased())")
+        let wrong = Assignment(role: "till", values: ["n": ["seven"]])
+        #expect(failure { _ = try wrong.spelled(as: model, under: role) }.contains("'seven' can be no value of E.n"))
+    }
+
+    @Test func rulesThatMaySurpriseGetACaution() throws {
+        let given = try book(#"{"*": {}, "Sale": {"delete": true}}"#)
+        let texts = RuleCautions(about: given, in: try Model(json: Shops.model)).texts
+        #expect(texts.count == 2 && texts[0].contains("'*' also opens") && texts[1].contains("Sale.lines"))
+    }
+
     @Test func everyWrongNameIsListed() throws {
         let given = try book(
             #"{"Sael": {}, "Product": {"where": {"sales": "a"}, "keep": {"price": "1d"}, "write": ["stok"]}}"#)
