@@ -14,13 +14,15 @@ extension ObjectState {
             needless.insert(cell.name)
         }
         guard !needless.isEmpty else { return }
-        cells = cells.compactMap { needless.contains($0.name) ? hub[$0.name] : $0 }
+        cells.removeAll { needless.contains($0.name) }
+        // This also brings back the hub's marks that a floor, now given up, had dropped.
+        self = merged(with: hub)
     }
 
     private func saysNothingNew(_ cell: Cell, to hub: ObjectState) -> Bool {
         let floor = floor ?? .lowest
-        let floorDropsNothing = hub.cells.allSatisfy { $0.name == CellName.floor || $0.stamp > floor }
-        guard self.floor == hub.floor || floorDropsNothing else { return false }
+        let floorDropsNoValue = hub.cells.allSatisfy { $0.isMark || $0.stamp > floor }
+        guard self.floor == hub.floor || floorDropsNoValue else { return false }
         if cell.isMark { return existence == hub.existence }
         guard let theirs = hub[cell.name] else { return false }
         let isSeed = cell.stamp == .lowest && !cell.value.isNull
