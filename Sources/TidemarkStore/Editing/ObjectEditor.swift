@@ -231,9 +231,22 @@ package final class ObjectEditor {
                 guard let object = try snapshot.load(source), wasWrittenHere(link, of: object) else { continue }
                 // A role that selects by a link need not hold what the link leads to.
                 if target == nil, rows.permissions.selects(by: link, of: source) { continue }
+                if let target, !origin.allowsDanglingLinks { try refuseNamesakes(ofHidden: target.key, in: entity) }
                 noteMissingTarget(of: link, from: object)
                 if origin == .import, wouldHaveEffect { try cleaner.nullify(link, in: source) }
             }
+        }
+    }
+
+    /// A link that was meant for a visible object leads to a hidden one of its family that has the same id.
+    private func refuseNamesakes(ofHidden hidden: ObjectKey, in entity: Entity) throws {
+        for other in entity.family where other.originalName != hidden.entity {
+            let key = ObjectKey(entity: other.originalName, id: hidden.id)
+            guard let namesake = try snapshot.table(of: other).load(key) else { continue }
+            let reason =
+                "the hidden \(snapshot.objectID(of: hidden)) has this id too, and links to the id lead there. "
+                + "Remove it with 'tidemark delete --erase', or choose another id."
+            checker.refuse(ValidationFailure(.unique, namesake.objectID, property: nil, reason))
         }
     }
 

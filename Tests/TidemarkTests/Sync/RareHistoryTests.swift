@@ -78,6 +78,24 @@ import TidemarkSync
         #expect(try device.get("List", "l")?["items"] == ["b", "a"])
     }
 
+    @Test func aLinkThatLeadsToAHiddenNamesakeIsRefusedWithThatCause() throws {
+        let entities = """
+            "Base": {"relationships": {"box": {"to": "Box", "inverse": "items", "optional": true}}},
+            "Sub": {"parent": "Base"},
+            "Box": {"relationships": {"items": {"to": "Base", "many": true, "onDelete": "cascade"}}},
+            "Note": {"relationships": {"about": {"to": "Base", "optional": true}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        try a.put("Box", "box")
+        try fleet.level(a, b)
+        try a.delete("Box", "box")
+        try b.put("Base", "x", ["box": "box"])
+        try fleet.level(a, b)
+        try a.put("Sub", "x")
+        #expect(failure { try a.put("Note", "n", ["about": "x"]) }.contains("the hidden Base 'x' has this id too"))
+    }
+
     @Test func aLinkToANamesakeStillDeniesADelete() throws {
         let entities = """
             "Base": {"relationships": {"owner": {"to": "Sub", "inverse": "owned", "optional": true}}},
