@@ -45,14 +45,14 @@ test-release-1: packages
 
 HISTORIES ?= 10000
 FIRST_SEED ?= 1
-KINDS ?= equals chain
+KINDS ?= equals chain edits
 
 soak: packages
 	$(RELEASE) --product tidemark-simulator
 	for kind in $(KINDS); do .build/release/tidemark-simulator $$kind $(FIRST_SEED) $(HISTORIES) || exit; done
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= json import wire clock predicate rules push invitation
+FUZZ_TARGETS ?= json import wire clock predicate rules push invitation companions texts
 
 fuzz: packages
 	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz

@@ -84,8 +84,8 @@ let package = Package(
         module(
             "TidemarkDaemon",
             imports: [
-                "Tidemark", "TidemarkBase", "TidemarkImport", "TidemarkOS", "TidemarkSQLite", "TidemarkService",
-                "TidemarkStore", "TidemarkSync", "CLinux",
+                "Tidemark", "TidemarkBase", "TidemarkHashing", "TidemarkImport", "TidemarkOS", "TidemarkSQLite",
+                "TidemarkService", "TidemarkStore", "TidemarkSync", "CLinux",
             ]),
         executable(
             "TidemarkCLI", in: "Sources/TidemarkCLI",

@@ -3,6 +3,7 @@
 @_exported import struct TidemarkBase.ObjectID
 @_exported import struct TidemarkBase.TidemarkError
 @_exported import struct TidemarkBase.ValidationFailure
+@_exported import enum TidemarkMerge.MergeStrategy
 @_exported import enum TidemarkModel.DeleteRule
 @_exported import class TidemarkModel.Model
 @_exported import struct TidemarkStore.AccessRights

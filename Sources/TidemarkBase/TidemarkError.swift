@@ -29,6 +29,8 @@ public struct TidemarkError: LocalizedError, Sendable, CustomStringConvertible {
         public static let diskFull: Code = Code(description: "diskFull")
         /// A later Tidemark wrote the store. It was left as it is.
         public static let newerFormat: Code = Code(description: "newerFormat")
+        /// The condition of a write does not hold. Nothing was written.
+        package static let precondition: Code = Code(description: "precondition")
         /// The system cannot give a server what it needs, such as its address or memory. A later attempt may succeed.
         package static let unavailable: Code = Code(description: "unavailable")
     }

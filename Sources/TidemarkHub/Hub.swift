@@ -19,9 +19,13 @@ package struct Hub: Sendable {
     /// For the stored objects that requests hold, each of which they copy several times.
     let objectMemory: MemoryBudget = MemoryBudget(mebibytes: 12)
     let rules: RulesCache = RulesCache()
+    let retention: HistoryRetention
     private let environment: Environment
 
-    package init(storage: any HubStorage, environment: Environment = .system) {
+    package init(
+        storage: any HubStorage, environment: Environment = .system, keeping retention: HistoryRetention = .standard
+    ) {
+        self.retention = retention
         self.storage = storage
         self.environment = environment
     }
@@ -37,9 +41,14 @@ package struct Hub: Sendable {
             let push = try Push(request)
             return try storage.write(space: name) { space in
                 try answer(request, in: space, grant: grant) { caller, reply in
-                    try push.apply(to: space, by: caller, token: environment.random(), memory: memory, reply: &reply)
+                    try push.apply(
+                        to: space, by: caller, token: environment.random(), keeping: retention, memory: memory,
+                        reply: &reply)
                 }
             }
+        }
+        if request.operation == .history {
+            return try answer(history: request, space: name, grant: grant, memory: memory)
         }
         return try storage.read(space: name) { space in
             try answer(request, in: space, grant: grant) { caller, reply in
@@ -47,9 +56,25 @@ package struct Hub: Sendable {
                 switch request.operation {
                 case .pull: try reading.pull(into: &reply)
                 case .digest: try reading.digest(into: &reply)
-                case .wait, .push: try reading.lookForNews(into: &reply)
+                case .wait, .push, .history: try reading.lookForNews(into: &reply)
                 }
             }
+        }
+    }
+
+    /// The history belongs to the whole space, so it needs neither a checkpoint nor a scope, and no role may read it.
+    private func answer(history request: HubRequest, space name: String, grant: Grant?, memory: MemoryBudget.Claim)
+        throws -> Answer
+    {
+        guard grant?.assignment == nil else {
+            throw HubRefusal(code: .historyForbidden, detail: "Only a token without a role may read the history.")
+        }
+        return try storage.read(space: name) { space in
+            let now = environment.now()
+            var reply = HubReply(time: now, head: space.head)
+            var reader = HistoryReader(for: request, in: space, keeping: retention, at: now, memory: memory)
+            try reader.fill(&reply)
+            return Answer(reply: reply, terms: nil)
         }
     }
 
@@ -69,6 +94,10 @@ package struct Hub: Sendable {
         } else {
             reply.asOf = caller.viewer?.asOf
             try work(caller, &reply)
+            if let replica = request.replica, let name = caller.name, space.hasHistory, !reply.objects.isEmpty {
+                reply.deviceNames = try DeviceNames(tables: space.tables).names(behind: reply.objects)
+                reply.deviceNames[replica] = name
+            }
         }
         return Answer(reply: reply, terms: caller.viewer?.terms)
     }

@@ -5,6 +5,9 @@ import TidemarkRoles
 
 /// Answers one pull, digest or wait from a space as of one commit. A role gets only what `ScopeScanner` shows it.
 struct Reading {
+    /// Bounds the work of one pull that leaves most objects out.
+    private static let maxSkippedBytes: Int = 64 << 20
+
     let request: HubRequest
     let space: any SpaceReader
     /// Nil for a device that holds the whole space.
@@ -27,7 +30,7 @@ struct Reading {
             } else {
                 reached = try fill(&reply, withAllAt: positions)
             }
-            try addPublishedModel(to: &reply, after: reached)
+            if !request.onlyWithCompanions { try addPublishedModel(to: &reply, after: reached) }
         }
         if let token = try space.token(at: reached) {
             reply.through = Checkpoint(position: reached, token: token)
@@ -38,14 +41,21 @@ struct Reading {
     private func fill(_ reply: inout HubReply, withAllAt positions: ClosedRange<Int>) throws -> Int {
         var reached = positions.upperBound
         var page = OutgoingObjects()
+        var skippedBytes = 0
         try space.scanEntries(positions, skippingDisplaced: request.skipsDisplaced) { key, entry in
             let fits = page.count == 0 || page.encoded.count + entry.size <= request.pageBytes
-            guard fits, reply.displaced.count < Wire.maxDisplacedVersions else {
+            guard fits, reply.displaced.count < Wire.maxDisplacedVersions, skippedBytes < Self.maxSkippedBytes else {
                 reached = entry.position - 1
                 return false
             }
             memory.raise(toBytes: entry.size)
-            let index = page.append(key, encodedState: try space.state(of: entry))
+            guard let state = try request.readablePart(of: space.state(of: entry)),
+                try !request.onlyWithCompanions || EncodedState.hasCompanions(state)
+            else {
+                skippedBytes += entry.size
+                return true
+            }
+            let index = page.append(key, encodedState: state)
             if entry.isDisplaced { reply.displaced.append(PlacedVersion(index: index, position: entry.position)) }
             return true
         }
@@ -73,12 +83,13 @@ struct Reading {
         try scanCurrentVersions { key, size, state in
             guard let part = selection.part(holding: key) else { return }
             memory.raise(toBytes: size)
+            guard let state = try request.readablePart(of: state()) else { return }
             if wantsObjects {
                 let fits = objects.isEmpty || objects.count + size <= 2 * Wire.pageBytes
                 guard fits else { throw Wire.Fault.tooLarge }
-                objects.append(object: key, encodedState: try state())
+                objects.append(object: key, encodedState: state)
             } else {
-                reply.digests[part, default: RangeDigest()].add(key, encodedState: try state())
+                reply.digests[part, default: RangeDigest()].add(key, encodedState: state)
                 // A pass over the whole space is long, and other requests should not wait for its end.
                 memory.giveBack()
             }

@@ -18,6 +18,8 @@ extension Cell {
         package var isResend: Bool = false
         /// On a floor, what its eraser had seen of the cells that it dropped.
         package var erased: ErasedCells?
+        /// The earlier values that it keeps, the oldest first.
+        package var bases: [Base]?
 
         package init(replacedStamp: Stamp = .lowest, replacedValue: UInt64 = 0) {
             self.replacedStamp = replacedStamp
@@ -31,6 +33,7 @@ extension Cell {
         /// The state of a cell that is written here in place of `old`, which may be pending itself.
         init(writing new: Cell, over old: Cell, in state: ObjectState) {
             self = old.pending ?? Pending(replacing: old)
+            if old.pending == nil, old.isTotal { bases = [Base(old)] }
             if new.stamp == old.stamp {
                 let isStampedByRevival = old.stamp > replacedStamp && old.stamp == state[CellName.created]?.stamp
                 if isStampedByRevival, !isEdit(old, above: state.floor ?? .lowest) { nullsRevivedLink = true }

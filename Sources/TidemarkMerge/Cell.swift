@@ -4,7 +4,7 @@ import TidemarkBase
 /// shows is derived from them. `docs/merging.md` has the rules.
 package struct Cell: Equatable, Sendable {
 
-    /// A property's name, a member's name (see `CellName`) or a mark.
+    /// A property's name, a member's name (see `CellName`), a `Companion`'s or a mark.
     package var name: Bytes
     /// Canonical JSON. A mark's is empty.
     package var value: Bytes
@@ -42,19 +42,19 @@ package enum CellName {
     package static let floor: Bytes = Bytes(constant: 0xFE)
 
     /// It stands between the property and the id in a member's name.
-    private static let separator: UInt8 = 0xFF
+    static let separator: UInt8 = 0xFF
 
     /// The cell that says whether, and where, the object `id` is in the to-many `property`.
     package static func member(_ id: Bytes, of property: Bytes) -> Bytes {
         Bytes(Array(property) + [separator] + id)
     }
 
-    /// The property that a cell belongs to, be it the property's own or a member's.
-    package static func property(of name: Bytes) -> Bytes { splitMember(name)?.property ?? name }
+    /// The property that a cell belongs to, be it the property's own, a member's or a companion.
+    package static func property(of name: Bytes) -> Bytes { name.slice(0..<(name.offset(of: separator) ?? name.count)) }
 
     /// The two parts of a member's name, or nil for any other name.
     package static func splitMember(_ name: Bytes) -> (property: Bytes, id: Bytes)? {
-        guard let offset = name.offset(of: separator) else { return nil }
+        guard let offset = name.offset(of: separator), Companion(named: name) == nil else { return nil }
         return (name.slice(0..<offset), name.slice(from: offset + 1))
     }
 }

@@ -59,6 +59,13 @@ package struct EncodedState {
         return false
     }
 
+    /// The replicas that wrote the cells of an encoded state.
+    package static func replicas(in encoded: Bytes) throws(MalformedData) -> [UInt64] {
+        var reader = ByteReader(encoded)
+        reader = ByteReader(try EncodedState(from: &reader).stamps)
+        return try (0..<reader.count()).map { _ throws(MalformedData) in try reader.stamp().replica }
+    }
+
     /// The number of the first value that is not as it must be: canonical JSON, or empty for one of the `marks`.
     package func firstFaultyValue(marks: Range<Int>) throws(MalformedData) -> Int? {
         var reader = ByteReader(values)

@@ -55,7 +55,9 @@ package struct ObjectSize {
             hub[name].flatMap { cell in floor.map { cell.stamp > $0 ? cell : nil } ?? cell }
         }
         func growth(_ cell: Cell) -> Int { bytes(of: cell) - (hubCell(cell.name).map(bytes) ?? 0) }
-        let candidates = state.cells.filter { $0.pending != nil && !$0.isMark }.map { (cell: $0, growth: growth($0)) }
+        let candidates = state.cells.filter { $0.pending != nil && !$0.isMark && !$0.isCompanion }.map {
+            (cell: $0, growth: growth($0))
+        }
         var lost: [LostWrite] = []
         for (cell, growth) in candidates.sorted(by: { $0.growth > $1.growth }) where growth > 0 && !size.fits {
             let replacement = hubCell(cell.name)

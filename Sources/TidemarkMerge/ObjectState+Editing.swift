@@ -38,6 +38,11 @@ extension ObjectState {
         let hasUnsentDelete = dropped.contains { $0.name == CellName.deleted && $0.isUnsent }
         pending.erased = (pending.erased ?? ErasedCells()).adding(
             hasSynced ? dropped : [], under: greatestStamp, unsentDelete: hasUnsentDelete)
+        let totals = dropped.filter(\.isTotal).map { Cell.Base($0) }
+        if hasSynced, !totals.isEmpty {
+            let names = Set(totals.map(\.name))
+            pending.bases = (pending.bases ?? []).filter { !names.contains($0.name) } + totals
+        }
         cells = [Cell(name: CellName.floor, value: "", stamp: greatestStamp, pending: pending)]
     }
 
@@ -46,9 +51,18 @@ extension ObjectState {
     /// `stamp` lies just above all that the object had. So the values are past any floor that its erasure would set, and
     /// yet below every edit that is made with them in view.
     package mutating func revive(at stamp: Stamp) {
-        let shown = cells.filter { !$0.isMark && !isMemberReplacedByArray($0) }
-        write(shown.map { Field(name: $0.name, value: $0.value) }, at: stamp)
+        write(cells.compactMap { field(reviving: $0, at: stamp) }, at: stamp)
         mark(CellName.created, at: stamp)
+    }
+
+    /// Nil for a cell that a revival leaves as it is.
+    private func field(reviving cell: Cell, at stamp: Stamp) -> Field? {
+        // What the old write had seen says nothing of the new one.
+        guard !cell.isMark, !isMemberReplacedByArray(cell), cell.companionKind != .seen else { return nil }
+        guard cell.isTotal else { return Field(name: cell.name, value: cell.value) }
+        guard var total = Total(cell), total.counts(in: self) else { return nil }
+        total.revived = Int(clamping: stamp.time)
+        return total.field
     }
 
     private func isMemberReplacedByArray(_ cell: Cell) -> Bool {
@@ -62,15 +76,16 @@ extension ObjectState {
     }
 
     /// Clears each pending cell that is still the one that was sent. One that was written since now replaces that.
-    package mutating func acknowledge(_ sent: ObjectState) {
+    package mutating func acknowledge(_ pushed: ObjectState) {
         for index in cells.indices {
-            guard let pending = cells[index].pending, let sent = sent[cells[index].name] else { continue }
+            guard let pending = cells[index].pending, let sent = pushed[cells[index].name] else { continue }
             let isTaken = sent.isSameWrite(as: cells[index])
             cells[index].pending = isTaken ? nil : self.pending(of: cells[index], after: pending, replacing: sent)
+            if !isTaken { cells[index].pending?.bases = pushed.bases(pending.bases, onceHubHas: sent) }
         }
         // The object may have been erased while these cells were on their way. The hub has them now, and they were seen here.
         guard let floor = self[CellName.floor], let erased = floor.pending?.erased else { return }
-        let dropped = sent.cells.filter { $0.stamp <= floor.stamp && $0.name != CellName.floor }
+        let dropped = pushed.cells.filter { $0.stamp <= floor.stamp && $0.name != CellName.floor }
         cells[insertionIndex(of: CellName.floor)].pending?.erased = erased.addingWrites(of: dropped)
     }
 
@@ -85,6 +100,15 @@ extension ObjectState {
         return pending
     }
 
+    /// The bases that a pending cell keeps once the hub has taken `sent`, which is one of this state's cells.
+    private func bases(_ earlier: [Cell.Base]?, onceHubHas sent: Cell) -> [Cell.Base]? {
+        if sent.isTotal { return [Cell.Base(sent)] }
+        guard let earlier, !sent.isMark else { return earlier }
+        let ancestry = Ancestry(of: sent, in: self)
+        let rest = earlier.filter { !ancestry.includes($0.stamp) }
+        return ([Cell.Base(sent, in: self, wasOnHub: true)] + rest).bounded
+    }
+
     /// Makes every cell pending, for a hub that may lack any of them.
     package mutating func markForResending() {
         let floor = floor ?? .lowest
@@ -93,12 +117,15 @@ extension ObjectState {
             guard let pending = cell.pending, !pending.isResend else {
                 cells[index].pending = .resend
                 cells[index].pending?.erased = cell.pending?.erased
+                if cell.isMark { cells[index].pending?.bases = cell.pending?.bases }
                 continue
             }
             // What is unsent replaces nothing that the new hub is known to have. A floor still knows what it dropped.
             let isOwnWrite = cell.isMark || pending.isEdit(cell, above: floor)
             cells[index].pending = isOwnWrite ? Cell.Pending() : .resend
             cells[index].pending?.erased = pending.erased
+            guard !cell.isTotal else { continue }
+            cells[index].pending?.bases = pending.bases?.map { Cell.Base($0.cell, seen: $0.seen, wasOnHub: false) }
         }
     }
 }

@@ -46,18 +46,18 @@ extension ObjectState {
         return positions.map { Member(id: $0.key, position: $0.value) }.sorted(by: Member.inOrder)
     }
 
-    /// What a property shows where no model declares it: its cell, unless members were written since.
+    /// What a property shows where no model declares it: its cell with any adds, unless members were written since.
     package func undeclaredValue(of property: Bytes) -> Bytes? {
         let plain = self[property]
         let plainStamp = plain?.stamp ?? .lowest
         let hasNewerMembers = memberCells(of: property).contains { $0.stamp >= plainStamp }
-        guard hasNewerMembers else { return plain?.value }
+        guard hasNewerMembers else { return Counter(property, in: self).value(from: plain?.value) }
         return Bytes(jsonArray: members(of: property).map(\.id.jsonString))
     }
 
     /// The cells of a to-many's members, removed ones included, in the order of their ids.
     package func memberCells(of property: Bytes) -> ArraySlice<Cell> {
         let prefix = CellName.member("", of: property)
-        return cells[insertionIndex(of: prefix)...].prefix { $0.name.starts(with: prefix) }
+        return cells[insertionIndex(of: prefix)...].prefix { $0.name.starts(with: prefix) && !$0.isCompanion }
     }
 }

@@ -24,6 +24,12 @@ package struct ObjectState: Equatable, Sendable {
         return index < cells.count && cells[index].name == name ? cells[index] : nil
     }
 
+    /// Puts a cell in place of the one with its name, whatever their stamps.
+    package mutating func set(_ cell: Cell) {
+        let index = insertionIndex(of: cell.name)
+        if self[cell.name] == nil { cells.insert(cell, at: index) } else { cells[index] = cell }
+    }
+
     /// Returns the index of the cell with this name, or where it would go.
     package func insertionIndex(of name: Bytes) -> Int {
         var low = 0

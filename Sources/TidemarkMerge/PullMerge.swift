@@ -19,6 +19,8 @@ package struct PullMerge {
         var overwritten: [LostWrite] = []
         merged = local.merged(with: incoming) { mine, theirs in choose(mine, theirs, noting: &overwritten) }
         lost = overwritten
+        // A companion holds no value of its own. `CounterMerge` lists the adds that are lost.
+        defer { lost.removeAll(where: \.discarded.isCompanion) }
         guard local.hasPendingCells else { return }
         listLossesToFloor()
         if merged.existence == .live { listLostDelete() } else { listLossesToDelete() }
@@ -164,7 +166,9 @@ package struct PullMerge {
         }
         guard let created = createUnseenByDeleter() else { return }
         // Restoring any of its values brings an object back, so only a create without one needs an entry of its own.
-        let hasListedValue = lost.contains { $0.kind == .deleted && $0.discarded.stamp >= created.stamp }
+        let hasListedValue = lost.contains {
+            $0.kind == .deleted && $0.discarded.stamp >= created.stamp && !$0.discarded.isCompanion
+        }
         if !hasListedValue { lost.append(LostWrite(kind: .deleted, kept: delete, discarded: created)) }
     }
 

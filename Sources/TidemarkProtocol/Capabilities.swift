@@ -17,6 +17,9 @@ package struct Capabilities: OptionSet, Sendable {
     /// published model first.
     package static let roles: Capabilities = Capabilities(rawValue: 4)
 
+    /// A replica reads companion cells, and a hub takes them. A hub leaves them out for any other replica.
+    package static let companions: Capabilities = Capabilities(rawValue: 8)
+
     /// Everything that this build can do.
-    package static let current: Capabilities = [.outcomes, .releases, .roles]
+    package static let current: Capabilities = [.outcomes, .releases, .roles, .companions]
 }

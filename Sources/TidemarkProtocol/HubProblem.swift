@@ -24,12 +24,14 @@ package struct HubProblem: Equatable, Sendable {
         case expiredInvitation
         case revokedInvitation
         case tooManyAttempts
+        case historyForbidden
 
         fileprivate var status: (number: Int, title: String) {
             switch self {
             case .malformedMessage, .otherVersion, .invalidSpaceName: (400, "Bad Request")
             case .tokenNeeded, .unknownToken, .expiredToken, .revokedToken: (401, "Unauthorized")
-            case .adminToken, .otherSpace, .readOnlyToken, .unknownRole, .upgradeNeeded: (403, "Forbidden")
+            case .adminToken, .otherSpace, .readOnlyToken, .unknownRole, .upgradeNeeded, .historyForbidden:
+                (403, "Forbidden")
             case .unknownInvitation, .spentInvitation, .expiredInvitation, .revokedInvitation: (403, "Forbidden")
             case .unknownRoute: (404, "Not Found")
             case .messageTooLarge: (413, "Content Too Large")

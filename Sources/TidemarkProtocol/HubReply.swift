@@ -21,6 +21,9 @@ package struct HubReply: Sendable {
     /// Encoded objects: a pulled page, the versions that a forced push had not seen, or the objects of some ranges.
     package var objects: Bytes = ""
 
+    /// By replica, the names of the tokens that wrote those objects, if the request gave its own replica.
+    package var deviceNames: [UInt64: String] = [:]
+
     // MARK: Scope
 
     /// Set if the request's `scope` is out of date. The hub has then done nothing else, and the replica must start its scope
@@ -52,6 +55,8 @@ package struct HubReply: Sendable {
     package var outcomes: PushOutcomes = PushOutcomes()
     /// The positions of the displaced versions that the pusher may release once it has stored this reply.
     package var kept: [Int] = []
+    /// The entry of the history that has this push, for the next push of the round to name.
+    package var entry: Int?
 
     /// The indexes of the objects that the replica must push again after a pull.
     package var changed: [Int] { outcomes.indexes { $0 == .changed } }
@@ -61,9 +66,20 @@ package struct HubReply: Sendable {
     /// One for each range that holds an object.
     package var digests: [String: RangeDigest] = [:]
 
+    // MARK: History
+
+    package var history: LogPage = LogPage()
+
     package init(time: Instant, head: Checkpoint) {
         self.time = time
         self.head = head
+    }
+
+    private static func deviceName(in json: JSONValue) -> (replica: UInt64, name: String)? {
+        guard let pair = json.all(\.string), pair.count == 2, let replica = UInt64(pair[0], radix: 16) else {
+            return nil
+        }
+        return (replica, Wire.excerpt(of: pair[1]))
     }
 
     package func encoded() throws(Wire.Fault) -> Bytes {
@@ -80,6 +96,10 @@ package struct HubReply: Sendable {
         header.add("previousHead", number: previousHead)
         outcomes.write(to: &header, for: readerCapabilities)
         header.add("kept", numbers: kept)
+        header.add("entry", number: entry)
+        let sortedNames = deviceNames.sorted { $0.key < $1.key }
+        header.add("names", list: sortedNames.map { [JSONValue($0.key.hexadecimal), JSONValue($0.value)] })
+        history.write(to: &header)
         let sortedDigests = digests.sorted { $0.key < $1.key }
         header.add("digests", list: sortedDigests.map { $0.value.json(range: $0.key) })
         return try Wire.pack(header: header.json, objects: objects)
@@ -103,6 +123,9 @@ package struct HubReply: Sendable {
         previousHead = try header.optional("previousHead", \.natural)
         outcomes = try PushOutcomes(from: header)
         kept = try header.list("kept", \.natural)
+        entry = try header.optional("entry", \.natural)
+        for (replica, name) in try header.list("names", Self.deviceName) { deviceNames[replica] = name }
+        history = try LogPage(from: header)
         for (range, digest) in try header.list("digests", RangeDigest.entry) {
             digests[range] = digest
         }

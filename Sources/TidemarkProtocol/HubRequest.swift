@@ -8,7 +8,7 @@ import TidemarkMerge
 package struct HubRequest: Sendable {
     /// The raw value is the last segment of the request's path.
     package enum Operation: String, CaseIterable, Sendable {
-        case pull, push, wait, digest
+        case pull, push, wait, digest, history
     }
 
     /// What a replica says about itself, for those who watch the fleet. Nothing depends on it.
@@ -44,6 +44,8 @@ package struct HubRequest: Sendable {
     package var checkpoints: [Checkpoint]
     package var report: Report?
     package var scope: ScopeClaim = ScopeClaim()
+    /// The id in its stamps. A push ties it to its token's name. Giving it also asks for the names behind the reply's stamps.
+    package var replica: UInt64?
 
     // MARK: Pull
 
@@ -53,6 +55,8 @@ package struct HubRequest: Sendable {
     package var pageBytes: Int = Wire.pageBytes
     /// Whether to leave out displaced versions, which matter only to a replica with pending cells.
     package var skipsDisplaced: Bool = false
+    /// Whether to bring only the objects that have companion cells, for a replica that has pulled them without.
+    package var onlyWithCompanions: Bool = false
 
     // MARK: Push
 
@@ -64,6 +68,10 @@ package struct HubRequest: Sendable {
     package var released: [Int] = []
     /// For the objects that an earlier reply brought as `unpulled`, the versions that the replica has so seen.
     package var seen: [PlacedVersion] = []
+    /// The entry of the hub's history that an earlier push of this round has begun.
+    package var entry: Int?
+    /// The indexes of the objects that it only sends again or passes on.
+    package var carried: IndexRanges = IndexRanges()
 
     // MARK: Wait
 
@@ -77,10 +85,19 @@ package struct HubRequest: Sendable {
     /// How many more digits to divide the ranges by. Nil asks for their objects instead.
     package var splitDigits: Int?
 
+    // MARK: History
+
+    package var history: HistoryQuery = HistoryQuery(.entries)
+
     package init(_ operation: Operation, cursor: Int, checkpoints: [Checkpoint]) {
         self.operation = operation
         self.cursor = cursor
         self.checkpoints = checkpoints
+    }
+
+    /// What the replica can read of an encoded state, or nil if that is nothing.
+    package func readablePart(of state: Bytes) throws(MalformedData) -> Bytes? {
+        capabilities.contains(.companions) ? state : try EncodedState.withoutCompanions(state)
     }
 
     package func path(space: String) -> String {
@@ -100,20 +117,26 @@ package struct HubRequest: Sendable {
             header.add("from", number: report.instance)
         }
         scope.write(to: &header)
+        if let replica { header.add("replica", JSONValue(replica.hexadecimal)) }
         switch operation {
         case .pull:
             header.add("until", JSONValue(orNull: until))
             header.add("bytes", number: pageBytes)
             if skipsDisplaced { header.add("skipDisplaced", true) }
+            if onlyWithCompanions { header.add("onlyCompanions", true) }
         case .push:
             header.add("force", JSONValue(isForced))
             header.add("release", numbers: released)
             header.add("seen", list: seen.map(\.json))
+            header.add("entry", number: entry)
+            header.add("carried", numbers: carried.bounds)
         case .wait:
             header.add("seconds", number: waitSeconds)
         case .digest:
             header.add("ranges", JSONValue(ranges.map { JSONValue($0) }))
             header.add("split", JSONValue(orNull: splitDigits))
+        case .history:
+            history.write(to: &header)
         }
         return try Wire.pack(header: header.json, objects: objects)
     }
@@ -143,6 +166,11 @@ package struct HubRequest: Sendable {
         waitSeconds = min(try header.optional("seconds", \.natural) ?? 0, Wire.maxWaitSeconds)
         ranges = try header.list("ranges", \.string)
         splitDigits = try header.optional("split", \.natural)
+        replica = try header.optional("replica") { $0.string.flatMap { UInt64($0, radix: 16) } }
+        onlyWithCompanions = try header.flag("onlyCompanions")
+        entry = try header.optional("entry", \.natural)
+        carried = try header.optional("carried") { $0.all(\.natural).flatMap(IndexRanges.init) } ?? IndexRanges()
+        if operation == .history { history = try HistoryQuery(from: header) }
         try checkLimits()
     }
 

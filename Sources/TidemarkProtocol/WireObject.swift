@@ -99,9 +99,10 @@ package struct WireObject {
             hasFloor = names.contains(CellName.floor)
         }
 
-        /// Whether a name is a property's in UTF-8, or a to-many member's with both of its parts in UTF-8.
+        /// Whether a name is a property's in UTF-8, or a companion's or a to-many member's with both of its parts in UTF-8.
         private static func isText(_ name: Bytes) -> Bool {
             if name.isValidUTF8 { return true }
+            if let companion = Companion(named: name) { return companion.isWellFormed }
             guard let member = CellName.splitMember(name) else { return false }
             return member.property.isValidUTF8 && member.id.isValidUTF8
         }

@@ -66,7 +66,7 @@ package final class Store: Sendable {
         let result = try database.write { connection in
             let snapshot = try Snapshot(on: connection, schemas: schemas, rights: rights)
             let transaction = try Transaction(
-                origin: origin, snapshot: snapshot, author: author, now: environment.now())
+                origin: origin, snapshot: snapshot, author: author, path: database.path, environment: environment)
             let result = try body(transaction)
             try transaction.finish()
             shouldNotify = transaction.shouldNotify

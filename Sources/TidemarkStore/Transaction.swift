@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkMerge
+import TidemarkOS
 
 /// The one write path of a store. Saves, imports, pulls and migrations all end here.
 ///
@@ -18,7 +19,7 @@ package final class Transaction {
         case seed
         case pull
         case migration
-        /// Work on the store itself, which no check may stop: `verify --repair`, `compact` and `pending discard`.
+        /// Work that no check may stop: `verify --repair`, `compact`, `pending discard` and `undo`.
         case repair
 
         /// Whether a write that breaks one of the model's rules is refused. Otherwise the breach is listed.
@@ -39,6 +40,7 @@ package final class Transaction {
     package let conflicts: ConflictLog
     package let notes: LocalNotes
     package let refusals: Refusals
+    package let writer: WriterIdentity
     /// The store's scope and rights before this transaction.
     package let scopeAtStart: Scope
     let clock: WriteClock
@@ -47,7 +49,9 @@ package final class Transaction {
     private let graph: GraphMaintainer
     private let modelNumberAtStart: Int
 
-    init(origin: Origin, snapshot: Snapshot, author: String?, now: Instant) throws {
+    /// - Parameter path: The store's file, or nil in memory.
+    init(origin: Origin, snapshot: Snapshot, author: String?, path: String?, environment: Environment) throws {
+        let now = environment.now()
         self.origin = origin
         self.snapshot = snapshot
         modelNumberAtStart = snapshot.modelNumber
@@ -56,6 +60,7 @@ package final class Transaction {
         conflicts = ConflictLog(in: snapshot)
         notes = LocalNotes(on: snapshot.connection)
         refusals = Refusals(in: snapshot)
+        writer = WriterIdentity(on: snapshot.connection, at: path, now: now, random: environment.random)
         scopeAtStart = try snapshot.scope()
         let rights = scopeAtStart.rights
         checker = ConstraintChecker(
@@ -69,10 +74,11 @@ package final class Transaction {
         editor = ObjectEditor(origin: origin, rows: rows, queue: queue, checker: checker, conflicts: conflicts)
         lists = ListEditor(editor: editor, rows: rows)
         deleter = ObjectDeleter(rows: rows, lists: lists, queue: queue, checker: checker)
-        replicator = Replicator(rows: rows, conflicts: conflicts)
+        replicator = Replicator(rows: rows, conflicts: conflicts, writer: writer)
     }
 
     // These parts keep no state between calls, and most transactions never need them.
+    package var counters: CounterEditor { CounterEditor(in: self) }
     package var eraser: Eraser { Eraser(in: self) }
     package var restorer: ConflictRestorer { ConflictRestorer(in: self) }
     package var repairer: Repairer { Repairer(in: self) }
@@ -113,6 +119,7 @@ package final class Transaction {
     func finish() throws {
         try settle()
         try rows.saveCounters()
+        try writer.save()
     }
 
     private func forEachObject(_ keys: [ObjectKey], _ work: (StoredObject) throws -> Void) throws {

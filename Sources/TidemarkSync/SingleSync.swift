@@ -33,7 +33,12 @@ package final class SingleSync: Sendable {
     }
 
     /// Syncs, and blocks this thread until the end. `onProgress` is given the share that is done, from 0 to 1.
-    package func run(onNotice: @escaping (String) -> Void = { _ in }, onProgress: ((Double) -> Void)? = nil) throws
+    ///
+    /// - Parameter requiresAllSent: If false, objects that the hub does not take are a notice and no failure.
+    package func run(
+        requiresAllSent: Bool = true, onNotice: @escaping (String) -> Void = { _ in },
+        onProgress: ((Double) -> Void)? = nil
+    ) throws
         -> SyncReport
     {
         let session = try openSession()
@@ -50,6 +55,7 @@ package final class SingleSync: Sendable {
         try retrying(session) {
             switch try session.round() {
             case .caughtUp: return
+            case .withUnsentObjects(let fault) where !requiresAllSent: onNotice(fault.reason)
             case .withUnsentObjects(let fault), .interrupted(let fault): throw fault
             }
         }

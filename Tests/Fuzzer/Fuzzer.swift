@@ -24,6 +24,8 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
         case "rules": try rules(input)
         case "invitation": try invitation(input)
         case "push": try pushWithRole(input)
+        case "companions": try companions(input)
+        case "texts": texts(input)
         default: try predicate(input)
         }
     } catch {

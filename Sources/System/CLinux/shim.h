@@ -1,7 +1,10 @@
 #include <fcntl.h>
+#include <linux/stat.h>
 #include <malloc.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // Open file description locks belong to a descriptor, not a process. glibc names them only under _GNU_SOURCE, which
 // a module's header cannot set; the numbers are the kernel's, the same on every architecture.
@@ -19,4 +22,11 @@ static inline int tidemark_try_read_lease(int descriptor) {
 static inline int tidemark_terminal_columns(int descriptor) {
     struct winsize size;
     return ioctl(descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+// glibc declares statx only under _GNU_SOURCE too. The time is in nanoseconds, and 0 if it is not known.
+static inline unsigned long long tidemark_birth_time(const char *path) {
+    struct statx status;
+    if (syscall(SYS_statx, AT_FDCWD, path, 0, STATX_BTIME, &status) != 0 || !(status.stx_mask & STATX_BTIME)) return 0;
+    return status.stx_btime.tv_sec * 1000000000ULL + status.stx_btime.tv_nsec;
 }

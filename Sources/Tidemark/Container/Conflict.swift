@@ -22,6 +22,8 @@ public struct Conflict: Equatable, Sendable {
     public struct Origin: Equatable, Sendable {
         /// As in the status of the device that made it.
         public let replica: String
+        /// The name of that device's token, where the hub has told it.
+        public let device: String?
         /// By that device's clock.
         public let date: Date
     }
@@ -40,6 +42,8 @@ public struct Conflict: Equatable, Sendable {
     public let kept: JSONValue
     /// The value that lost. Where a delete lost, it is false, and where a create did, true.
     public let discarded: JSONValue
+    /// Whether what lost are adds to a counter. `discarded` is then their amount, which restoring the entry adds.
+    public let isLostAdd: Bool
     /// The write that won, for `overwritten` and `deleted`.
     public let keptOrigin: Origin?
     /// The write that lost, for `overwritten` and `deleted`.
@@ -48,8 +52,9 @@ public struct Conflict: Equatable, Sendable {
     public let explanation: String
 
     package init(_ entry: ConflictEntry) {
-        func origin(_ cell: Cell) -> Origin? {
-            entry.isLasting ? nil : Origin(replica: cell.stamp.replica.hexadecimal, date: cell.stamp.instant.date)
+        func origin(_ cell: Cell, on device: String?) -> Origin? {
+            guard !entry.isLasting else { return nil }
+            return Origin(replica: cell.stamp.replica.hexadecimal, device: device, date: cell.stamp.instant.date)
         }
         func value(_ cell: Cell) -> JSONValue { cell.value.isEmpty ? .null : JSONValue(canonical: cell.value) }
         number = entry.number
@@ -59,8 +64,9 @@ public struct Conflict: Equatable, Sendable {
         member = entry.member
         kept = entry.discarded.isMark ? JSONValue(entry.isLostDelete) : value(entry.kept)
         discarded = entry.discarded.isMark ? JSONValue(entry.isLostCreate) : value(entry.discarded)
-        keptOrigin = origin(entry.kept)
-        discardedOrigin = origin(entry.discarded)
+        isLostAdd = entry.discarded.isTotal
+        keptOrigin = origin(entry.kept, on: entry.keptDevice)
+        discardedOrigin = origin(entry.discarded, on: entry.discardedDevice)
         func action(_ value: JSONValue) -> String {
             entry.member == nil ? "set to \(value.description.excerpt)" : value.isNull ? "removed" : "added or moved"
         }
@@ -70,8 +76,16 @@ public struct Conflict: Equatable, Sendable {
             explanation = "it was deleted, and created again by a device that had not seen that."
         } else if entry.isLostCreate {
             explanation = "it was created, and deleted by a device that had not seen that."
+        } else if isLostAdd, kind == .deleted {
+            explanation = "\(discarded) was added while the object was deleted."
+        } else if isLostAdd {
+            explanation =
+                "\(discarded) was added by a copy of this store that it could not tell from itself, as after a disk image "
+                + "or a snapshot is put back. Some or all of that may be missing."
         } else if kind == .deleted {
             explanation = "it was \(action(discarded)) while the object was deleted."
+        } else if let (lost, won) = Excerpts.ofDifference(between: discarded, and: kept) {
+            explanation = "it had \(lost), where a device that had not seen that wrote \(won)."
         } else {
             explanation = "it was \(action(discarded)), and \(action(kept)) by a device that had not seen that."
         }

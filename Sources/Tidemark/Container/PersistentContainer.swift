@@ -156,9 +156,12 @@ public final class PersistentContainer: Sendable {
         guard let path = store.database.path else { return }
         try Database.removeFiles(at: path)
         do {
-            for stage in CredentialsStage.allCases { try Path.remove(path + stage.rawValue) }
+            for suffix in CredentialsStage.allCases.map(\.rawValue) + [WriterSeal.suffix] {
+                try Path.remove(path + suffix)
+            }
         } catch {
-            throw error.explained(.store, "The store's token cannot be removed", remedy: "Check the folder's mode.")
+            throw error.explained(
+                .store, "A file beside the store cannot be removed", remedy: "Check the folder's mode.")
         }
     }
 

@@ -171,6 +171,7 @@ final class AttributeDeclaration<Value>: Declaration {
             case .minLength(let length): spec.minLength = length
             case .maxLength(let length): spec.maxLength = length
             case .pattern(let pattern): spec.pattern = pattern
+            case .merge(let strategy): spec.merge = strategy
             case .originalName(let name): spec.originalName = name
             case .jsonKey(let path): spec.jsonKey = path
             case .dateFormat(let format): spec.dateFormat = format

@@ -1,3 +1,5 @@
+import TidemarkMerge
+
 /// A check or setting of an attribute. Each has the meaning of the model file's key of the same name.
 public struct AttributeOption: Sendable {
     enum Kind {
@@ -8,6 +10,7 @@ public struct AttributeOption: Sendable {
         case minLength(Int)
         case maxLength(Int)
         case pattern(String)
+        case merge(MergeStrategy)
         case originalName(String)
         case jsonKey(String)
         case dateFormat(String)
@@ -43,6 +46,8 @@ public struct AttributeOption: Sendable {
     public static func minLength(_ length: Int) -> AttributeOption { AttributeOption(kind: .minLength(length)) }
     /// The maximum number of code points, or bytes of `Data`.
     public static func maxLength(_ length: Int) -> AttributeOption { AttributeOption(kind: .maxLength(length)) }
+    /// How edits that devices make at once combine.
+    public static func merge(_ strategy: MergeStrategy) -> AttributeOption { AttributeOption(kind: .merge(strategy)) }
     /// A regular expression that the whole value matches.
     public static func pattern(_ pattern: String) -> AttributeOption { AttributeOption(kind: .pattern(pattern)) }
     /// The first name that it ever had, which it travels under.

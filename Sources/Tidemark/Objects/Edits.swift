@@ -12,6 +12,10 @@ final class Edits {
     var hasChosenID: Bool = false
     /// The attributes and to-ones that were set.
     var slots: [Int] = []
+    /// What was added to each counter that was not also set.
+    var adds: [Int: Amount] = [:]
+    /// The adds that could not be made, which fail the save.
+    var refusedAdds: [ValidationFailure] = []
     /// The objects that to-ones were set to. Their ids are read at the save, since a key may be set until then.
     var targets: [Int: ManagedObject] = [:]
     /// What was done to each to-many.
@@ -27,15 +31,18 @@ final class Edits {
     /// Why the save fails unless this object, which is not there, is created after all.
     var failureIfMissing: ValidationFailure?
 
-    /// Records that a value was set, which replaces any invalid one.
+    /// Records that a value was set, which replaces any invalid one, and any adds to it.
     func note(slot: Int) {
         if !slots.contains(slot) { slots.append(slot) }
         if !invalid.isEmpty { invalid[slot] = nil }
+        if !adds.isEmpty { adds[slot] = nil }
     }
 
     /// Forgets every edit but those of to-manys.
     func removeValues() {
         slots = []
+        adds = [:]
+        refusedAdds = []
         targets = [:]
         undeclared = [:]
         invalid = [:]

@@ -209,6 +209,10 @@ extension ManagedObject {
             edits.original = original
         }
         for slot in edits.slots { columns[slot] = oldColumns[slot] }
+        for (slot, amount) in edits.adds {
+            // A sum that has come to overflow fails the save.
+            columns[slot] = (try? column(after: Addition(amount, to: property(slot)))) ?? oldColumns[slot]
+        }
     }
 
     func setDeleted(_ isDeleted: Bool) {

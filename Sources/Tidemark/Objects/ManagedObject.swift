@@ -7,7 +7,7 @@ import TidemarkOS
 /// is and reach properties by name.
 ///
 /// It belongs to its context's actor or queue and is not `Sendable`; pass its `objectID` instead.
-open class ManagedObject: Observable, Hashable {
+open class ManagedObject: Observable, Hashable, CounterOwner {
     /// Settings of this class's entity. A subclass does not inherit them.
     open class var entityOptions: [EntityOption] { [] }
 

@@ -22,6 +22,11 @@ struct ChangeAbsorber {
 
         let pairs = zip(changes, try changes.map(counterpart))
         for (change, object) in pairs { setFields(of: change, on: object, keys: false) }
+        for (change, object) in pairs {
+            for addition in change.additions {
+                object.add(JSONValue(canonical: addition.amount.json), forKey: addition.counter.name)
+            }
+        }
         // Keys go last, since the changes name each other by the ids from before.
         defer {
             for (change, object) in pairs { setFields(of: change, on: object, keys: true) }

@@ -4,7 +4,7 @@ import TidemarkStore
 
 /// Writes the changes of one save into a transaction of the store.
 ///
-/// It writes values, then the members of to-manys, then their orders, and deletes last. The result
+/// It writes values and adds, then the members of to-manys, then their orders, and deletes last. The result
 /// is therefore the same in whichever order the program made its edits.
 struct ChangeWriter {
     let transaction: Transaction
@@ -36,6 +36,9 @@ struct ChangeWriter {
         // Objects that link to nothing go first, which spares those that link to them a second write.
         try writeValues(of: changes, thatSetTargets: false)
         try writeValues(of: changes, thatSetTargets: true)
+        for change in changes where !change.additions.isEmpty {
+            try transaction.counters.add(change.amounts, to: transaction.snapshot.key(of: change.object.objectID))
+        }
         // Orders go last, when every member is there whichever side added it. Where both sides are
         // ordered, the first pass adds the members and the second orders them.
         try writeLists(of: changes) { !$0.spec.isOrdered || $0.inverse.spec.isOrdered }

@@ -11,6 +11,8 @@ struct ObjectChange {
     /// The attributes, to-ones and undeclared properties to set, by their present names.
     private(set) var fields: [Field] = []
     private(set) var lists: [ListChange] = []
+    /// What to add to counters. An add is no conflict under any policy.
+    private(set) var additions: [Addition] = []
     private(set) var creates: Bool
     let deletes: Bool
     /// Whether the object was deleted since it was read, so that this edit can only be listed as a conflict.
@@ -34,7 +36,10 @@ struct ObjectChange {
             ListChange(list, of: object.property(slot))
         }
         fields = Self.editedFields(of: object, in: edits, onlyLinks: deletes)
-        guard creates || deletes || !fields.isEmpty || !lists.isEmpty else { return nil }
+        if !deletes, !edits.adds.isEmpty {
+            additions = edits.adds.sorted { $0.key < $1.key }.map { Addition($0.value, to: object.property($0.key)) }
+        }
+        guard creates || deletes || !fields.isEmpty || !lists.isEmpty || !additions.isEmpty else { return nil }
         if creates, policy == .objectTrump { return }
 
         guard let stored = try current() else {
@@ -61,12 +66,18 @@ struct ObjectChange {
         var change = self
         let links = fields.filter { object.entity?.property(named: $0.name)?.isToOne ?? false }
         change.fields = links.map { Field(name: $0.name, value: .null) }
+        change.additions = []
         for index in lists.indices { change.lists[index].edit.added = [] }
         return change
     }
 
+    /// The additions, by the original names of their counters.
+    var amounts: [Bytes: Amount] {
+        Dictionary(additions.map { ($0.counter.originalName, $0.amount) }, uniquingKeysWith: +)
+    }
+
     var asLateEdit: LateEdit {
-        LateEdit(of: ObjectID(object.key), fields: fields, lists: lists.map(\.edit))
+        LateEdit(of: ObjectID(object.key), fields: fields, lists: lists.map(\.edit), amounts: amounts)
     }
 
     /// An object that is being deleted writes only its links, which decide what the delete rules reach.
@@ -103,7 +114,10 @@ struct ObjectChange {
             guard let row = object.edits?.original else { return true }
             original = Dictionary(try Self.fields(of: row).map { ($0.name, $0.value) }) { first, _ in first }
         }
-        let theirs = try Self.fields(of: stored).filter { $0.value != (original[$0.name] ?? .null) }
+        let counters = Set(additions.map(\.counter.presentName))
+        let theirs = try Self.fields(of: stored).filter {
+            $0.value != (original[$0.name] ?? .null) && !counters.contains($0.name)
+        }
         guard !theirs.isEmpty else { return true }
         switch policy {
         case .objectTrump:

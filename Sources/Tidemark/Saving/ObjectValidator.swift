@@ -13,7 +13,7 @@ struct ObjectValidator {
     /// Everything that forbids saving one changed object.
     func failures(of object: ManagedObject) -> [ValidationFailure] {
         if object.wasDeleted { return failures(ofDeleted: object) }
-        var failures = failuresOfInvalidValues(in: object)
+        var failures = failuresOfInvalidValues(in: object) + (object.edits?.refusedAdds ?? [])
         if !savesToStore || object.lacksKey { failures += failuresOfModelChecks(in: object) }
         if tracker.hasDeletes { failures += failuresOfLinksToDeleted(from: object) }
         if let failure = Self.customFailure(of: object) { failures.append(failure) }
@@ -55,7 +55,7 @@ struct ObjectValidator {
 
     /// Checks every value of a new object against the model, and the edited values of any other.
     private func failuresOfModelChecks(in object: ManagedObject) -> [ValidationFailure] {
-        let editedSlots = object.edits?.slots ?? []
+        let editedSlots = object.edits.map { $0.slots + $0.adds.keys } ?? []
         let columns = object.entity?.columns ?? []
         let checked = columns.filter { object.isInserted || editedSlots.contains($0.slot) }
         return checked.compactMap { $0.failure(of: object.columns[$0.slot], in: object.objectID) }

@@ -47,10 +47,11 @@ struct Saver {
     }
 
     /// Deletes and erases objects, rewrites the store's file, and returns how many were erased.
-    func erase(_ ids: [ObjectID]) throws -> Int {
+    func erase(_ ids: [ObjectID], if precondition: Precondition? = nil) throws -> Int {
         let erasedCount = try writeInBulk(.local, author: nil) { transaction in
             let snapshot = transaction.snapshot
             let keys = try ids.map { id in
+                try precondition?.check(id, in: snapshot)
                 // The id may name an ancestor of the object's entity.
                 let exactID = try snapshot.row(id.key).map { ObjectID($0.key) } ?? id
                 let key = snapshot.key(of: exactID)

@@ -16,22 +16,24 @@ package struct ObjectService: Sendable {
     // MARK: Writing
 
     /// Creates the object, or sets these properties, and reads it back.
-    package func put(_ id: ObjectID, fields: [Field]) throws -> ObjectWriter.Outcome {
-        try ObjectWriter(container).put(id, fields: fields)
+    package func put(_ id: ObjectID, fields: [Field], if precondition: Precondition? = nil) throws
+        -> ObjectWriter.Outcome
+    {
+        try ObjectWriter(container).put(id, fields: fields, if: precondition)
     }
 
-    /// Applies puts and deletes in order, all or none.
+    /// Applies puts, adds and deletes in order, all or none.
     package func apply(_ operations: [ObjectWriter.Operation]) throws {
         try ObjectWriter(container).apply(operations)
     }
 
     /// Deletes objects by the model's rules, all or none. With `erasing`, their values leave the files too, and they may
     /// be deleted already.
-    package func delete(_ ids: [ObjectID], erasing: Bool = false) throws {
+    package func delete(_ ids: [ObjectID], erasing: Bool = false, if precondition: Precondition? = nil) throws {
         if erasing {
-            _ = try container.newContext(.privateQueue).erase(ids)
+            _ = try Saver(for: container.newContext(.privateQueue)).erase(ids, if: precondition)
         } else {
-            try ObjectWriter(container).delete(ids)
+            try ObjectWriter(container).delete(ids, if: precondition)
         }
     }
 

@@ -88,6 +88,9 @@ extension Conflict {
             "keptAt": JSONValue(orNull: keptOrigin?.time),
             "discardedBy": JSONValue(orNull: discardedOrigin?.replica),
             "discardedAt": JSONValue(orNull: discardedOrigin?.time),
+            "keptDevice": JSONValue(orNull: keptOrigin?.device),
+            "discardedDevice": JSONValue(orNull: discardedOrigin?.device),
+            "add": JSONValue(isLostAdd),
             "explanation": JSONValue(explanation),
         ]
     }
@@ -110,6 +113,7 @@ extension Conflict {
 
     /// What restoring the entry has done.
     fileprivate var textOnceRestored: String {
+        if isLostAdd, let property { return "The \(discarded) counts in \(property.quoted) of \(objectID) again." }
         guard kind == .overwritten else {
             return "\(objectID) is back for good. What its delete cascaded to or nulled is not."
         }
@@ -123,7 +127,7 @@ extension Conflict.Origin {
     fileprivate var time: String? { Instant(date)?.rfc3339 }
 
     fileprivate func text(thisReplica: String) -> String {
-        let device = replica == thisReplica ? "this device" : replica
+        let device = replica == thisReplica ? "this device" : device?.quoted ?? replica
         return "\(time ?? "at an impossible time") on \(device)"
     }
 }

@@ -8,7 +8,7 @@ import TidemarkService
 extension Command {
     static let hubServe: Command = Command(
         name: "hub serve", summary: "Run the server that devices sync with.",
-        options: [.data, .listen, .certificate, .key, .noAuth],
+        options: [.data, .listen, .certificate, .key, .noAuth, .history],
         details: """
             Requests carry a token from 'tidemark hub token add'. GET /healthz needs none, and GET / shows the fleet to an admin.
             SIGHUP reads the certificate again.
@@ -36,6 +36,7 @@ private struct HubProcess {
         let requiresTokens = try !invocation.isSet(.noAuth)
         let address = invocation[.listen] ?? "127.0.0.1:8470"
         _ = try invocation.required(.data)
+        let retention = try invocation.historyRetention()
         let usesTLS = try invocation.loadCertificate()
         let listener = try invocation.blaming(.listen) {
             try Listener(address: address, loopbackOnly: !requiresTokens)
@@ -49,7 +50,7 @@ private struct HubProcess {
         DatabaseNotices.send { Log.write(.warning, $0) }
 
         let server = try HubServer(
-            storage: storage, on: listener, requiresTokens: requiresTokens, usesTLS: usesTLS)
+            storage: storage, on: listener, requiresTokens: requiresTokens, usesTLS: usesTLS, keeping: retention)
         let url = Self.url(address: address, port: listener.port, usesTLS: usesTLS)
         let ending = requiresTokens ? "." : " without tokens."
         Log.write(.info, "Serving \(storage.name) on \(url)\(ending)")
@@ -100,7 +101,7 @@ private struct HubProcess {
     private func reload(usesTLS: Bool) throws {
         let fresh = try invocation.reread()
         let keepsTLS = try fresh.loadCertificate() == usesTLS
-        let keepsTheRest = [Option.data, .listen, .noAuth].allSatisfy { fresh[$0] == invocation[$0] }
+        let keepsTheRest = [Option.data, .listen, .noAuth, .history].allSatisfy { fresh[$0] == invocation[$0] }
         if keepsTLS, keepsTheRest { return }
         Log.write(
             .warning, "Only the certificate can change while the hub runs. The rest takes a restart.")
@@ -115,6 +116,8 @@ extension Option {
     fileprivate static let certificate: Option = Option(
         "tls-cert", "FILE", "The certificate chain, as PEM, to serve HTTPS with.", isSetting: true)
     fileprivate static let key: Option = Option("tls-key", "FILE", "Its private key, as PEM.", isSetting: true)
+    fileprivate static let history: Option = Option(
+        "history", "DAYS", "For how long changes can be looked up and undone (30). 0 keeps none.", isSetting: true)
     fileprivate static let noAuth: Option = Option(
         "no-auth", nil, "Ask for no token. Only on loopback.", isSetting: true)
 }
@@ -138,6 +141,15 @@ extension Invocation {
             if storage.database.wasCreated { Console.notice("Created a hub at \(data).") }
             return storage
         }
+    }
+
+    fileprivate func historyRetention() throws -> HistoryRetention {
+        try parsed(.history, as: "a whole number of days from 0 to \(HistoryRetention.maxDays.grouped)") {
+            text -> HistoryRetention? in
+            let days = Int(text.hasSuffix("d") ? String(text.dropLast()) : text)
+            guard let days, (0...HistoryRetention.maxDays).contains(days) else { return nil }
+            return HistoryRetention(days: days)
+        } ?? .standard
     }
 
     /// Loads the certificate that the settings name, and returns false if they name none.

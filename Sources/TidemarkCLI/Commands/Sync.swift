@@ -19,11 +19,11 @@ extension Command {
 }
 
 extension SingleSync {
-    func runShowingProgress() throws -> SyncReport {
+    func runShowingProgress(requiresAllSent: Bool = true) throws -> SyncReport {
         let bar = ProgressBar("Syncing")
         // The bar must be gone before an error is printed too.
         defer { bar?.clear() }
-        return try run(onNotice: Console.notice, onProgress: bar?.show)
+        return try run(requiresAllSent: requiresAllSent, onNotice: Console.notice, onProgress: bar?.show)
     }
 }
 

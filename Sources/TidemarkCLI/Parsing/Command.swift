@@ -19,8 +19,10 @@ struct Command: Sendable {
 
     /// Every command, in the order in which help lists them.
     static let all: [Command] = [
-        .importJSON, .export, .get, .put, .delete, .query, .watch, .join, .sync, .status, .pending, .pendingDiscard,
-        .conflicts, .conflictsRestore, .conflictsDismiss, .verify, .backup, .compact, .modelApply, .modelShow,
+        .importJSON, .export, .get, .put, .add, .delete, .query, .watch, .join, .sync, .status, .pending,
+        .pendingDiscard,
+        .conflicts, .conflictsRestore, .conflictsDismiss, .log, .history, .undo, .verify, .backup, .compact,
+        .modelApply, .modelShow,
         .modelPublish, .modelInfer, .modelSwift, .daemon, .hubServe, .hubStatus, .hubBackup, .hubRulesApply,
         .hubRulesShow, .hubTokenAdd, .hubTokenSet, .hubTokenList, .hubTokenRevoke, .hubInvite, .hubInviteList,
         .hubInviteRevoke, .manual, .completions,

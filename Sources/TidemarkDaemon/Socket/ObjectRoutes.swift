@@ -16,15 +16,17 @@ struct ObjectRoutes: Sendable {
 
     /// The route for `/v1/objects/ENTITY/ID`.
     func object(_ id: ObjectID, _ request: HTTPRequest) throws -> HTTPRoute {
+        let tags = EntityTags(of: request)
         switch request.method {
         case "GET":
             _ = try QueryParameters(request, known: [])
-            return get(id)
+            return get(id, if: tags)
         case "PATCH":
             _ = try QueryParameters(request, known: [])
-            return put(id)
+            return put(id, if: tags.precondition)
         case "DELETE":
-            return delete(id, erasing: try QueryParameters(request, known: ["erase"]).flag("erase"))
+            return delete(
+                id, erasing: try QueryParameters(request, known: ["erase"]).flag("erase"), if: tags.precondition)
         default:
             throw HTTPResponse.notAllowed("GET, PATCH, DELETE")
         }
@@ -35,9 +37,7 @@ struct ObjectRoutes: Sendable {
         writing(bodyLimit: Self.maxBatchBytes) { body in
             let operations = try Self.parsing { try BatchOperation.all(in: body) }
             try service.apply(operations)
-            var puts = 0
-            for case .put in operations { puts += 1 }
-            return .json(["put": JSONValue(puts), "deleted": JSONValue(operations.count - puts)])
+            return .json(BatchOperation.counts(of: operations))
         }
     }
 
@@ -67,11 +67,11 @@ struct ObjectRoutes: Sendable {
         return body.response(type: "application/x-ndjson")
     }
 
-    private func get(_ id: ObjectID) -> HTTPRoute {
+    private func get(_ id: ObjectID, if tags: EntityTags) -> HTTPRoute {
         HTTPRoute(on: pools.readers) { _, responder in
             Task { @MainActor in
                 do {
-                    responder.send(try response(holding: view.values(of: id)))
+                    responder.send(try response(toReading: view.values(of: id), of: id, if: tags))
                 } catch {
                     responder.send(HTTPResponse(error: error))
                 }
@@ -79,17 +79,25 @@ struct ObjectRoutes: Sendable {
         }
     }
 
-    private func put(_ id: ObjectID) -> HTTPRoute {
+    private func response(toReading values: JSONValue, of id: ObjectID, if tags: EntityTags) throws -> HTTPResponse {
+        let tag = EntityTags.tag(of: values)
+        guard tags.meetsIfMatch(tag) else { throw TidemarkError(.precondition, "\(id) has changed since it was read.") }
+        guard tags.meetsIfNoneMatch(tag) else { return HTTPResponse(status: 304).adding("ETag", tag) }
+        return try response(holding: values, tagged: tag)
+    }
+
+    private func put(_ id: ObjectID, if precondition: Precondition?) -> HTTPRoute {
         writing(bodyLimit: Limits.recordBytes) { body in
             let fields = try Self.parsing { try body.singleObject().fields }
-            let outcome = try service.put(id, fields: fields)
-            return try response(holding: outcome.values, status: outcome.isNew ? 201 : 200)
+            let outcome = try service.put(id, fields: fields, if: precondition)
+            return try response(
+                holding: outcome.values, tagged: EntityTags.tag(of: outcome.values), status: outcome.isNew ? 201 : 200)
         }
     }
 
-    private func delete(_ id: ObjectID, erasing: Bool) -> HTTPRoute {
+    private func delete(_ id: ObjectID, erasing: Bool, if precondition: Precondition?) -> HTTPRoute {
         writing(bodyLimit: 0) { _ in
-            try service.delete([id], erasing: erasing)
+            try service.delete([id], erasing: erasing, if: precondition)
             return HTTPResponse(status: 204)
         }
     }
@@ -103,11 +111,11 @@ struct ObjectRoutes: Sendable {
         }
     }
 
-    private func response(holding values: JSONValue, status: Int = 200) throws -> HTTPResponse {
+    private func response(holding values: JSONValue, tagged tag: String, status: Int = 200) throws -> HTTPResponse {
         var body = SpooledBody(folder: spoolFolder)
         try body.append(values.json)
         try body.append("\n")
-        return body.response(status: status, type: "application/json")
+        return body.response(status: status, type: "application/json").adding("ETag", tag)
     }
 
     /// A body that cannot be read is a bad request, where one that the store refuses is unprocessable.

@@ -28,6 +28,7 @@ struct AdminRoutes: Sendable {
     let usesTLS: Bool
     let responses: ResponseCounts
     let longPolls: LongPollRegistry
+    let retention: HistoryRetention
     private let pool: WorkerPool = WorkerPool(name: "tidemark.hub.admin", width: 1)
 
     /// Returns nil if the path is not one of these routes.
@@ -74,7 +75,20 @@ struct AdminRoutes: Sendable {
             let id = request.query.last { $0.name == "id" }?.value ?? ""
             let fleet = try FleetStatus(of: storage, space: space, deviceID: id, now: Environment.system.now())
             guard let device = fleet.listed.first else { return DevicePage.notFound }
-            return DevicePage(device: device, now: fleet.now).response
+            return DevicePage(device: device, changes: try latestEntries(of: device, at: fleet.now), now: fleet.now)
+                .response
+        }
+    }
+
+    private func latestEntries(of device: FleetDevice, at now: Instant) throws -> [LogPage.Entry] {
+        // Another device may have had this name before, or have taken it since.
+        let earliest = max(retention.earliestTime(at: now), device.grant.created.microseconds)
+        let latest = device.revoked.map { $0.microseconds + 1_000_000 } ?? .max
+        guard earliest <= latest else { return [] }
+        let filter = PushLog.Filter(times: earliest...latest, author: device.name, onlyFirstOfEntry: true)
+        return try storage.read(space: device.space) { space in
+            guard space.hasHistory else { return [] }
+            return try PushLog(tables: space.tables).find(filter, limit: 20, newestFirst: true).map(\.asEntry)
         }
     }
 

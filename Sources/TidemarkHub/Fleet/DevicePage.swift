@@ -1,9 +1,12 @@
 import TidemarkBase
+import TidemarkProtocol
 import TidemarkService
 
-/// The page of one device: what its token allows, what it runs, and what the hub has refused it.
+/// The page of one device: what its token allows, what it runs, what it has changed, and what the hub has refused it.
 struct DevicePage {
     let device: FleetDevice
+    /// Its latest entries of the history, the newest first.
+    let changes: [LogPage.Entry]
     let now: Instant
 
     private static let backLink: HTML = #"<p><a href="./">← All devices</a></p>"#
@@ -20,7 +23,7 @@ struct DevicePage {
             \(markup: Self.backLink)<h1><bdi>\(device.name)</bdi></h1>
             <ul class="card remarks \(device.state.rawValue)">\(markup: remarks)</ul>
             <div class="columns">\(markup: section("Token", token))\(markup: section("Device", report))</div>
-            \(markup: refusals)<p class="quiet">As of \(now.wholeSeconds.rfc3339).</p>
+            \(markup: refusals)\(markup: latestChanges)<p class="quiet">As of \(now.wholeSeconds.rfc3339).</p>
             """
         return PageFrame.response(title: device.name, body, status: 200, refreshes: true)
     }
@@ -55,6 +58,22 @@ struct DevicePage {
     private func section(_ title: String, _ facts: [(String, String)]) -> HTML {
         let items = facts.map { name, value -> HTML in "<dt>\(name)<dd><bdi>\(value)</bdi>" }
         return #"<section class="card"><h2>\#(title)</h2><dl>\#(markup: items)</dl></section>"#
+    }
+
+    /// An admin sees no object, so it has only numbers.
+    private var latestChanges: HTML {
+        if changes.isEmpty { return "" }
+        let items = changes.map { entry -> HTML in
+            let carried = entry.carried == 0 ? "" : ", \(entry.carried.grouped) of them only sent again"
+            return """
+                <dt>\(entry.time.ago(from: now))<dd>\(entry.objects.counting("object"))\(carried) \
+                <span class="quiet">(entry \(entry.number))</span>
+                """
+        }
+        return """
+            <section class="card"><h2>Recent changes</h2><dl>\(markup: items)</dl>
+            <p class="quiet">On a device without a role, <code>tidemark undo NUMBER</code> reverses an entry.</p></section>
+            """
     }
 
     private var refusals: HTML {

@@ -24,7 +24,8 @@ struct Push {
 
     /// Merges the objects into the space as one commit with this token, and fills in the reply.
     func apply(
-        to space: any SpaceWriter, by caller: Caller, token: UInt64, memory: MemoryBudget.Claim, reply: inout HubReply
+        to space: any SpaceWriter, by caller: Caller, token: UInt64, keeping retention: HistoryRetention,
+        memory: MemoryBudget.Claim, reply: inout HubReply
     ) throws {
         // After the commit this thread may wait for the database again, behind a push that waits for memory.
         defer { memory.giveBack() }
@@ -33,7 +34,7 @@ struct Push {
         }
         try forgetReleasedVersions(in: space, for: caller)
 
-        var merger = PushMerger(request, by: caller, space: space, memory: memory)
+        var merger = try PushMerger(request, by: caller, space: space, keeping: retention, memory: memory)
         for start in stride(from: 0, to: objects.count, by: Self.keysPerLookup) {
             let batch = objects[start..<min(start + Self.keysPerLookup, objects.count)]
             for (index, entries) in zip(batch.indices, try space.entries(of: batch.map(\.key))) {
@@ -42,7 +43,8 @@ struct Push {
                 }
             }
         }
-        let lastPosition = try merger.finish()
+        let (lastPosition, entry) = try merger.finish()
+        reply.entry = entry
 
         reply.previousHead = space.head.position
         // The notes count from the first object, so those that they name go first.

@@ -26,17 +26,22 @@ struct PushMerger {
     private let space: any SpaceWriter
     private let memory: MemoryBudget.Claim
     private var writer: VersionWriter
+    private var history: HistoryWriter
     /// Nil unless the space has rules.
     private var index: IndexWriter?
     /// How many bytes of the hub's copies it has read.
     private var storedBytes: Int = 0
 
-    init(_ request: HubRequest, by caller: Caller, space: any SpaceWriter, memory: MemoryBudget.Claim) {
+    init(
+        _ request: HubRequest, by caller: Caller, space: any SpaceWriter, keeping retention: HistoryRetention,
+        memory: MemoryBudget.Claim
+    ) throws {
         self.request = request
         self.space = space
         self.memory = memory
         admission = Admission(at: caller.now)
-        unseen = UnseenVersions(after: request.cursor)
+        unseen = UnseenVersions(for: request)
+        history = try HistoryWriter(of: request, by: caller, in: space, keeping: retention)
         writer = VersionWriter(space: space)
         gate = caller.viewer.map { RoleGate(for: $0, pushing: request) }
         index = caller.rules.map { IndexWriter(of: $0.facets, in: space) }
@@ -48,7 +53,7 @@ struct PushMerger {
     ///   - number: The object's index in the push.
     ///   - entries: The hub's versions of it, oldest first.
     mutating func take(_ object: WireObject, number: Int, over entries: [VersionEntry]) throws -> PushOutcome? {
-        guard let current = entries.last else { return try create(object) }
+        guard let current = entries.last else { return try create(object, number: number) }
         let stored = StoredVersions(key: object.key, current: current, displaced: entries.dropLast(), in: space)
         var wasSeen = current.position <= request.cursor
         // A role is told that an object has changed only if it has access to it, which takes a look at the hub's copy.
@@ -68,26 +73,28 @@ struct PushMerger {
         if let refusal = admission.refusal(of: object, merge: merge) { return refusal }
         let refusal = gate?.restrict(&merge, of: object.key)
         try write(merge, over: stored, wasSeen: wasSeen)
+        if merge.newState != nil { try history.note(merge, over: stored, number: number, at: writer.lastPosition) }
         if refusal != nil { gate?.confirm(merge.pushed, of: object.key) }
         return refusal
     }
 
-    /// Writes what is still buffered, and returns the position of the space's latest version.
-    mutating func finish() throws -> Int {
+    /// Writes what is still buffered, and returns the position of the space's latest version and the push's entry.
+    mutating func finish() throws -> (lastPosition: Int, entry: Int?) {
         try writer.flush()
         try index?.flush()
-        return writer.lastPosition
+        return (writer.lastPosition, try history.finish(at: writer.lastPosition))
     }
 
     private func canForce(_ stored: StoredVersions) -> Bool {
         request.isForced && unseen.hasRoom(for: stored)
     }
 
-    private mutating func create(_ object: WireObject) throws -> PushOutcome? {
+    private mutating func create(_ object: WireObject, number: Int) throws -> PushOutcome? {
         if let refusal = try admission.refusal(of: object, merge: nil) ?? gate?.refusal(ofNew: object) {
             return refusal
         }
         try writer.append(object.encodedState, for: object.key)
+        history.count(object.key, number: number, at: writer.lastPosition)
         try index?.add(object.key, object.state, at: writer.lastPosition)
         guard gate != nil else { return nil }
         let state = try object.state

@@ -16,6 +16,8 @@ package struct HubRefusal: Error {
 struct Caller {
     /// The hub's clock.
     let now: Instant
+    /// The name of its token, or nil on a hub that asks for none.
+    let name: String?
     /// Nil if the space has none.
     let rules: SpaceRules?
     let rights: Rights
@@ -27,6 +29,7 @@ struct Caller {
         throws(HubRefusal)
     {
         self.now = now
+        name = grant?.name
         self.rules = rules
         let knowsRoles = request.capabilities.contains(.roles)
         guard let grant, let assignment = grant.assignment else {

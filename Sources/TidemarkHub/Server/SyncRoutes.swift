@@ -22,13 +22,13 @@ struct SyncRoutes: Sendable {
     /// For the pushes that are being merged, as they are once inflated.
     private let requestMemory: MemoryBudget = MemoryBudget(mebibytes: 24)
 
-    init(storage: any HubStorage, database: StorageGuard, writeProbe: WriteProbe, requiresTokens: Bool) {
+    init(hub: Hub, database: StorageGuard, writeProbe: WriteProbe, requiresTokens: Bool) {
         self.database = database
         self.writeProbe = writeProbe
         self.requiresTokens = requiresTokens
-        hub = Hub(storage: storage)
+        self.hub = hub
         longPolls = LongPollRegistry(hub: hub, database: database)
-        contacts = ContactLog(storage: storage, database: database)
+        contacts = ContactLog(storage: hub.storage, database: database)
     }
 
     /// The route for `/v1/spaces/SPACE/OPERATION`, or nil for any other path.
@@ -98,7 +98,7 @@ struct SyncRoutes: Sendable {
                     try hub.answer(request, space: space, grant: grant, memory: objectClaim)
                 }
                 let reply = answer.reply
-                contacts.note(request, reply, at: arrival, space: space, by: grant)
+                if operation != .history { contacts.note(request, reply, at: arrival, space: space, by: grant) }
                 let hasNews = reply.knownPosition != nil || reply.rights != nil || reply.latestNews > request.cursor
                 if operation == .wait, !hasNews {
                     let poll = LongPoll(request, answeredBy: answer, grant: grant, responder: responder)
@@ -107,7 +107,9 @@ struct SyncRoutes: Sendable {
                     responder.send(HTTPResponse { reply })
                 }
             } catch {
-                if let refusal = error as? HubRefusal, let grant { contacts.note(refusal: refusal.detail, of: grant) }
+                if let refusal = error as? HubRefusal, let grant, operation != .history {
+                    contacts.note(refusal: refusal.detail, of: grant)
+                }
                 let response = HTTPResponse { throw error }
                 if operation == .push, response.status >= 500 { writeProbe.notePushFailure() }
                 responder.send(response)
@@ -120,7 +122,7 @@ struct SyncRoutes: Sendable {
     private func pool(for operation: HubRequest.Operation) -> WorkerPool {
         switch operation {
         case .push: writers
-        case .digest: verifiers
+        case .digest, .history: verifiers
         case .pull, .wait: readers
         }
     }

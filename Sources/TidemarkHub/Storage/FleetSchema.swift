@@ -1,4 +1,4 @@
-/// The tables that SQLite and PostgreSQL hubs have in common, which `FleetTables` and `ScopeIndex` use.
+/// The tables that SQLite and PostgreSQL hubs have in common, which `FleetTables`, `ScopeIndex` and the history use.
 struct FleetSchema {
     static let tokenColumns: Int = 14
     static let revokedColumns: Int = tokenColumns + 1
@@ -51,6 +51,18 @@ struct FleetSchema {
             receipt \(bytesType) NOT NULL, PRIMARY KEY(key, space, term));
         CREATE INDEX tidemark_departures_by_term ON tidemark_departures(term, position);
         CREATE INDEX tidemark_departures_by_position ON tidemark_departures(space, position);
+        CREATE TABLE tidemark_pushes(
+            space BIGINT, position BIGINT, through BIGINT NOT NULL, entry BIGINT NOT NULL, author TEXT NOT NULL,
+            time BIGINT NOT NULL, carried_positions \(bytesType) NOT NULL,
+            entry_through BIGINT NOT NULL, objects BIGINT NOT NULL, carried BIGINT NOT NULL,
+            PRIMARY KEY(space, position)) \(clustering);
+        CREATE INDEX tidemark_pushes_by_author ON tidemark_pushes(space, author, position);
+        CREATE TABLE tidemark_changes(
+            space BIGINT, position BIGINT, key \(bytesType) NOT NULL, written \(bytesType) NOT NULL,
+            replaced \(bytesType) NOT NULL, PRIMARY KEY(space, position));
+        CREATE INDEX tidemark_changes_by_key ON tidemark_changes(key, position);
+        CREATE TABLE tidemark_replicas(
+            space BIGINT, replica BIGINT, name TEXT NOT NULL, PRIMARY KEY(space, replica)) \(clustering);
         """
     }
 }

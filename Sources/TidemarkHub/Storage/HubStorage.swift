@@ -171,7 +171,9 @@ package protocol SpaceReader {
     var head: Checkpoint { get }
     /// The text that `SpaceRules` reads, or nil if the space has no rules.
     var storedRules: Bytes? { get }
-    /// The way to the space's `ScopeIndex`.
+    /// Whether the database has the tables of a history. One of release 1 that cannot be upgraded has not.
+    var hasHistory: Bool { get }
+    /// The way to the space's `ScopeIndex` and its history.
     var tables: SpaceTables { get }
     /// The token of the first commit at or after a position between the start and the head.
     func tokenOfCommit(from position: Int) throws -> UInt64?

@@ -29,6 +29,20 @@ package struct SpaceTables {
         }
     }
 
+    /// Copies this space's rows of a table to another database. The first of `columns` is an integer that no two rows share.
+    func copy(_ columns: String, of table: String, to target: SpaceTables, rowsAtOnce: Int) throws {
+        let key = columns.prefix { $0 != "," }
+        let sql =
+            "SELECT \(columns) FROM \(table) WHERE space = $1 AND \(key) >= $2 ORDER BY \(key) LIMIT \(rowsAtOnce)"
+        var next = Int.min
+        while true {
+            let rows = try run(sql, [space, .integer(next)])
+            try target.insert(rows, into: table, onConflict: "DO NOTHING")
+            guard let last = rows.last?[0].integer, last < .max else { return }
+            next = last + 1
+        }
+    }
+
     private func inBatches<Item>(_ items: [Item], _ write: (ArraySlice<Item>) throws -> Void) rethrows {
         var rest = items[...]
         for size in Self.batchSizes {

@@ -48,6 +48,12 @@ struct AttributeSettingsChecker {
         if attribute.decimalSeparator != nil {
             require([.integer, .double, .decimal], for: "decimal separators")
         }
+        switch attribute.merge {
+        case .counter: require([.integer, .decimal], for: "counters")
+        case .text: require([.string], for: "merges of text")
+        case .fields: require([.json], for: "merges of fields")
+        case nil: break
+        }
     }
 
     private mutating func require(_ types: [AttributeType], for settings: String) {

@@ -123,6 +123,9 @@ struct ModelChecker {
                 faults.append("\(place): \(setting) names \(name.quoted), which it lacks.\(hint)")
                 continue
             }
+            if list == .key, property.merge != nil {
+                faults.append("\(place): a key never changes, so \(name.quoted) cannot merge. Remove its \"merge\".")
+            }
             let isRelationshipInKey = list == .key && property.type == nil
             if property.isMany || isRelationshipInKey {
                 faults.append("\(place): \(setting) cannot use the relationship \(name.quoted).")

@@ -1,4 +1,5 @@
 import TidemarkBase
+import TidemarkMerge
 
 /// Reads and writes the JSON form of a model. One table of settings serves both directions.
 package struct ModelFile {
@@ -88,6 +89,10 @@ package struct ModelFile {
         .count("minLength", \.minLength),
         .count("maxLength", \.maxLength),
         .text("pattern", \.pattern),
+        Setting(
+            "merge", \.merge, unset: nil, "one of " + MergeStrategy.allCases.map(\.rawValue).joined(separator: ", "),
+            read: { $0.string.flatMap(MergeStrategy.init).map(Optional.some) },
+            write: { JSONValue(orNull: $0?.rawValue) }),
         .text("originalName", \.originalName),
         .text("jsonKey", \.jsonKey),
         .text("dateFormat", \.dateFormat),

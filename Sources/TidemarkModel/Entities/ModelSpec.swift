@@ -1,4 +1,5 @@
 import TidemarkBase
+import TidemarkMerge
 
 /// What deleting an object does to the objects that it is related to.
 public enum DeleteRule: String, CaseIterable, Sendable {
@@ -43,6 +44,7 @@ package struct PropertySpec: Equatable, Sendable {
     package var dateFormat: String?
     package var decimalSeparator: String?
     package var nullValues: [JSONValue] = []
+    package var merge: MergeStrategy?
 
     package var target: String?
     package var inverse: String?

@@ -54,6 +54,10 @@ package struct RuleNames {
                         "\(place), where: \(json.string.excerpt) can be no value of \(property.name). Correct it.")
                 }
             }
+            if property.spec.merge == .counter {
+                faults.append(
+                    "\(place), where: a hub does not add up the counter \(property.name). Use another attribute.")
+            }
             if property.isMany || property.isOneToOne {
                 let remedy = "Use an attribute, a many-to-one or @id."
                 faults.append("\(place), where: the link of \(property.name) may lie in the other object. \(remedy)")

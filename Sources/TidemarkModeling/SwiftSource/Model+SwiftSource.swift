@@ -91,6 +91,7 @@ private struct SwiftSourcePrinter {
         arguments.add("minLength", code: spec.minLength?.description)
         arguments.add("maxLength", code: spec.maxLength?.description)
         arguments.add("pattern", text: spec.pattern)
+        arguments.add("merge", code: spec.merge.map { ".\($0.rawValue)" })
         arguments.add("dateFormat", text: spec.dateFormat)
         arguments.add("decimalSeparator", code: spec.decimalSeparator?.debugDescription)
         if !spec.nullValues.isEmpty {

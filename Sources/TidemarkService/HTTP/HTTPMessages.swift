@@ -139,13 +139,14 @@ package struct HTTPResponse: Error, Sendable {
     private static let maxListedFailures: Int = 100
 
     private static let statusByCode: [TidemarkError.Code: Int] = [
-        .usage: 400, .forbidden: 403, .notFound: 404, .invalidData: 422, .validation: 422, .model: 422,
+        .usage: 400, .forbidden: 403, .notFound: 404, .precondition: 412, .invalidData: 422, .validation: 422,
+        .model: 422,
         .hub: 502, .store: 503, .unavailable: 503, .diskFull: 507,
     ]
 
     private static let titles: [Int: String] = [
         400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
-        405: "Method Not Allowed", 409: "Conflict", 413: "Content Too Large",
+        405: "Method Not Allowed", 409: "Conflict", 412: "Precondition Failed", 413: "Content Too Large",
         422: "Unprocessable Content", 429: "Too Many Requests", 500: "Internal Server Error",
         502: "Bad Gateway", 503: "Service Unavailable", 507: "Insufficient Storage",
     ]

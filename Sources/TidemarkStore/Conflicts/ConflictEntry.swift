@@ -32,6 +32,9 @@ package struct ConflictEntry: Sendable {
     package let member: String?
     package let kept: Cell
     package let discarded: Cell
+    /// The names of the tokens that made those writes, where a hub has told them.
+    package let keptDevice: String?
+    package let discardedDevice: String?
     /// What happened, for a person, where the kind does not say enough.
     package let detail: String?
 
@@ -60,6 +63,8 @@ package struct ConflictEntry: Sendable {
         member = CellName.splitMember(name)?.id.string
         kept = cell(at: 5)
         discarded = cell(at: 8)
+        keptDevice = try snapshot.deviceName(of: kept.stamp.replica)
+        discardedDevice = try snapshot.deviceName(of: discarded.stamp.replica)
 
         let original = CellName.property(of: name)
         if kind.isLasting {
@@ -92,6 +97,13 @@ extension Snapshot {
         try connection[sql].scan([.integer(number ?? 0), .integer(number ?? .max)]) { row in
             try visit(ConflictEntry(row, in: self))
             return true
+        }
+    }
+
+    fileprivate func deviceName(of replica: UInt64) throws -> String? {
+        guard connection.format >= 2 else { return nil }
+        return try connection["SELECT name FROM tm_devices WHERE replica = ?"].first([SQLValue(bits: replica)]) {
+            $0.string(0)
         }
     }
 

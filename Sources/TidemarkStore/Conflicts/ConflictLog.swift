@@ -55,6 +55,14 @@ package final class ConflictLog {
             explanation: explanation)
     }
 
+    /// Remembers what the hub calls the devices behind some replicas, if this transaction has listed anything.
+    package func noteDeviceNames(_ names: [UInt64: String]) throws {
+        guard hasChanged else { return }
+        for (replica, name) in names {
+            try connection["REPLACE INTO tm_devices VALUES (?, ?)"].run([SQLValue(bits: replica), SQLValue(name)])
+        }
+    }
+
     /// Takes one entry, or all, off the list, and returns how many.
     @discardableResult
     package func dismissConflicts(number: Int?) throws -> Int {
@@ -71,13 +79,15 @@ package final class ConflictLog {
 
     /// The values that the list holds of an object because they met its delete, oldest first.
     func valuesThatMetADelete(of key: ObjectKey) throws -> [Cell] {
-        try entries(of: key).filter { $0.metDelete && !$0.discarded.isMark }.map(\.discarded)
+        try entries(of: key).filter { $0.metDelete && !$0.discarded.isMark && !$0.discarded.isTotal }.map(\.discarded)
     }
 
     /// Takes off the list the values that met an object's delete, and that it has again now that it is back.
     func forgetValuesThatAreBack(in object: StoredObject) throws {
         for entry in try entries(of: object.key) where entry.metDelete {
-            if object.state[entry.discarded.name]?.value == entry.discarded.value { try remove(entry) }
+            let cell = object.state[entry.discarded.name]
+            let countsAgain = Total(cell)?.counts(in: object.state) ?? false
+            if countsAgain || cell?.value == entry.discarded.value { try remove(entry) }
         }
     }
 
@@ -115,7 +125,8 @@ package final class ConflictLog {
         let isCreatedAgain = object.state.existence != .erased
         let floorIsOwn = object.state[CellName.floor]?.pending != nil
         let cell = object.stateBefore[entry.discarded.name]
-        if let cell, cell.isSameWrite(as: entry.discarded) {
+        // An entry for adds has their amount, where the cell has the whole total.
+        if let cell, cell.stamp == entry.discarded.stamp, cell.isTotal || cell.value == entry.discarded.value {
             // An edit that has reached the hub meets the floor on the eraser's device, which knows whether it had seen it.
             let mayBeUnknownToHub = cell.isUnsent || cell.pending != nil && isCreatedAgain
             return mayBeUnknownToHub && !floorIsOwn

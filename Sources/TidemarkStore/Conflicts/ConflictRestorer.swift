@@ -48,11 +48,20 @@ package struct ConflictRestorer {
                 values[cell.name] = cell.value
             }
         }
-        if !entry.isLostCreate { values[entry.cell] = entry.discarded.value }
+        if !entry.isLostCreate, !entry.discarded.isTotal { values[entry.cell] = entry.discarded.value }
         for (name, value) in values.sorted(by: { $0.key < $1.key }) {
             try write(Field(name: name, value: value), to: entry.key)
         }
-        if let restored = try snapshot.load(entry.key) { try conflicts.forgetValuesThatAreBack(in: restored) }
+        guard let restored = try snapshot.load(entry.key) else { return }
+        try conflicts.forgetValuesThatAreBack(in: restored)
+        if entry.discarded.isTotal { try addAgain(entry, to: restored) }
+    }
+
+    /// Adds that met a delete are still in the tombstone, and count again once it is back. Any others are added anew.
+    private func addAgain(_ entry: ConflictEntry, to object: StoredObject) throws {
+        let isBack = entry.kind == .deleted && Total(object.state[entry.cell])?.counts(in: object.state) ?? false
+        guard !isBack, let amount = Amount(json: entry.discarded.value) else { return }
+        try transaction.counters.add([CellName.property(of: entry.cell): amount], to: object.key)
     }
 
     private func write(_ field: Field, to key: ObjectKey) throws {

@@ -11,8 +11,11 @@ package struct LateEdit {
     /// With their present names.
     private let fields: [Field]
     private let lists: [Edit.List]
+    /// By the original names of their counters.
+    private let amounts: [Bytes: Amount]
 
-    package init(of objectID: ObjectID, fields: [Field], lists: [Edit.List]) {
+    package init(of objectID: ObjectID, fields: [Field], lists: [Edit.List], amounts: [Bytes: Amount]) {
+        self.amounts = amounts
         self.objectID = objectID
         self.fields = fields
         self.lists = lists
@@ -30,11 +33,14 @@ package struct LateEdit {
         let values = edit.fields.filter { Self.isLost($0, of: edit.entity, in: state) }
         let members = lists.flatMap { Self.memberCells(of: $0, in: state) }
 
+        let adds = amounts.sorted { $0.key < $1.key }.map {
+            Field(name: Companion.name(.total, of: $0.key), value: $0.value.json)
+        }
         // The edit counts as made just before the delete, so that erasing the object erases these entries too.
         let latest = state.greatestStamp
         let editStamp = Stamp(time: max(latest.time, 1) - 1, replica: transaction.snapshot.replica)
         let delete = state[CellName.deleted] ?? Cell(name: CellName.deleted, value: "", stamp: latest)
-        for field in values + members {
+        for field in values + members + adds {
             let discarded = Cell(name: field.name, value: field.value, stamp: editStamp)
             try transaction.conflicts.record(LostWrite(kind: .deleted, kept: delete, discarded: discarded), of: key)
         }

@@ -21,8 +21,9 @@ struct FieldComparison {
 
     func differing(_ fields: [Field]) throws -> [Field] {
         let hasMembers = object.state.cells.contains { CellName.splitMember($0.name) != nil }
+        let hasTotals = object.state.cells.contains(where: \.isTotal)
         return try fields.filter { field in
-            let stored = object.state[field.name]?.value
+            let stored = hasTotals ? valueWithAdds(of: field.name) : object.state[field.name]?.value
             // An equal cell settles it for all but a link, and spares the search for the property.
             let isPlainlyEqual = stored == field.value && object.relationships.isEmpty
             guard !isPlainlyEqual, let property = object.entity?.property(originallyNamed: field.name) else {
@@ -33,6 +34,13 @@ struct FieldComparison {
             if stored == field.value || property.isKey { return false }
             return stored.flatMap(property.reading)?.json != field.value
         }
+    }
+
+    private func valueWithAdds(of name: Bytes) -> Bytes? {
+        guard let property = object.entity?.property(originallyNamed: name) else {
+            return Counter(name, in: object.state).value(from: object.state[name]?.value)
+        }
+        return property.type == nil ? object.state[name]?.value : object.state.json(of: property)
     }
 
     private func linkDiffers(_ toOne: Property, from wanted: Bytes?) throws -> Bool {

@@ -132,7 +132,7 @@ package final class ObjectEditor {
     /// Writes cells of a visible object, which first revives it if it is only held.
     func write(_ fields: [Field], to loaded: StoredObject) throws {
         var object = try reviver.revived(loaded)
-        object.state.write(fields, at: try rows.clock.stamp(over: object))
+        object.write(fields, at: try rows.clock.stamp(over: object))
         try rows.update(object)
     }
 

@@ -64,7 +64,7 @@ package struct Repairer {
         }
         guard theirs.value != mine.value else { return cell }
         let isErased = hub.floor.map { mine.stamp <= $0 } ?? false
-        if !isErased {
+        if !isErased, !mine.isCompanion {
             let explanation = "it differed from the hub's value, and 'verify --repair' replaced it."
             let lost = LostWrite(kind: .overwritten, kept: theirs, discarded: mine)
             try transaction.conflicts.record(lost, of: key, explanation: explanation)

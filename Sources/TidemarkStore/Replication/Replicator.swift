@@ -19,8 +19,10 @@ package final class Replicator {
     let snapshot: Snapshot
     private let rows: RowWriter
     private let conflicts: ConflictLog
+    private let writer: WriterIdentity
 
-    init(rows: RowWriter, conflicts: ConflictLog) {
+    init(rows: RowWriter, conflicts: ConflictLog, writer: WriterIdentity) {
+        self.writer = writer
         self.rows = rows
         self.conflicts = conflicts
         snapshot = rows.snapshot
@@ -52,15 +54,16 @@ package final class Replicator {
         let existing = try rows.insertOrLoad(StoredObject(key: key, entity: entity, state: incoming))
         // A store with a role forgets what it evicts, its own writes included.
         if !rows.permissions.rights.hasRole { noteOwnWrites(in: incoming, unknownTo: existing) }
+        let sharedAdds = try writer.meet(incoming, local: existing?.state ?? ObjectState())
         guard var object = existing else { return true }
 
         let before = object.state
-        let merge = PullMerge(local: before, incoming: incoming)
+        let merge = ObjectPull(of: object, incoming: incoming, clock: rows.clock, rights: rows.permissions.rights)
         object.state = merge.merged
         object.state.giveUpNeedlessCells(to: incoming, of: key, under: rows.permissions.rights)
         let takenBack = ObjectSize.takeBackPendingCells(of: &object.state, toFitWith: incoming)
         try conflicts.forgetErased(in: object)
-        for write in merge.lost where recordingConflicts { try conflicts.record(write, of: key) }
+        for write in merge.lost + sharedAdds where recordingConflicts { try conflicts.record(write, of: key) }
         for write in takenBack {
             let explanation =
                 "with what other devices have added, the object would be too large to sync. "
@@ -119,7 +122,7 @@ package final class Replicator {
         else { return }
         for attribute in entity.columns where attribute.type != nil && !attribute.isKey {
             let derived = attribute.defaultValue.column
-            guard object.columns[attribute.slot] != derived, object.stateBefore[attribute.originalName] == nil else {
+            guard object.columns[attribute.slot] != derived, object.stateBefore.json(of: attribute) == nil else {
                 continue
             }
             try conflicts.recordForeignValue(in: attribute, of: object, replacedBy: derived)
@@ -138,7 +141,7 @@ package final class Replicator {
                 object.cursor.table == first.table && object.cursor.change == change
             }.count
             var clearedCount = 0
-            if tables.indices.contains(first.table) {
+            if tables.indices.contains(first.table), !rest.prefix(length).contains(where: \.isPartial) {
                 let changes = first.change...first.change + length - 1
                 clearedCount = try tables[first.table].clearPending(changes: changes)
             }
@@ -180,9 +183,25 @@ package final class Replicator {
     package func renameReplica(to id: UInt64) throws {
         try snapshot.connection["UPDATE tm_state SET replica = ?"].run([SQLValue(bits: id)])
     }
+
+    /// Drops the pending companions that hold no add, for a hub that cannot take them.
+    package func dropCompanionsWithoutAdds() throws {
+        for table in snapshot.tables {
+            try table.forEach(where: "tm_pending IS NOT NULL", through: snapshot.lastChange) { loaded in
+                var object = loaded
+                object.state.cells.removeAll { $0.pending != nil && $0.isCompanion && !$0.holdsAdds }
+                if object.state != loaded.state { try rows.update(object, changesVisibleValues: false) }
+            }
+        }
+    }
 }
 
 extension Snapshot {
+    /// Whether the store has ever had a companion cell.
+    package func mayHaveCompanions() throws -> Bool {
+        try connection.integer("SELECT guarded_change IS NOT NULL FROM tm_state") == 1
+    }
+
     /// Whether a hub has ever answered this store.
     func hasSynced() throws -> Bool { try connection.integer("SELECT hub IS NOT NULL FROM tm_sync") == 1 }
 }

@@ -8,6 +8,17 @@ package struct PendingObject {
     package let encodedCells: Bytes
     /// Where it lay. Passing this to `scanPending` goes on after it.
     package let cursor: PendingCursor
+    /// Whether any of its cells is only sent again, and so may be another device's write.
+    package let isCarried: Bool
+    /// Whether some of its pending cells are left out.
+    var isPartial: Bool = false
+
+    /// What protocol 1 can carry of it, or nil if that is nothing.
+    package func withoutCompanions() throws -> PendingObject? {
+        guard let plain = try EncodedState.withoutCompanions(encodedCells) else { return nil }
+        return PendingObject(
+            key: key, encodedCells: plain, cursor: cursor, isCarried: isCarried, isPartial: plain != encodedCells)
+    }
 
     /// The change number of its row.
     package var change: Int { cursor.change }
@@ -39,10 +50,11 @@ extension Snapshot {
             let values: [SQLValue] = [.integer(reached.since), .integer(reached.change), .integer(lastChange)]
             for range in ranges where goesOn {
                 try table.scanPending("WHERE \(range) AND +tm_change <= ?3 ORDER BY tm_pending, tm_change", values) {
-                    key, encoded, since, change in
+                    key, encoded, since, change, isCarried in
                     reached.since = since
                     reached.change = change
-                    goesOn = try visit(PendingObject(key: key, encodedCells: encoded, cursor: reached))
+                    goesOn = try visit(
+                        PendingObject(key: key, encodedCells: encoded, cursor: reached, isCarried: isCarried))
                     return goesOn
                 }
             }

@@ -22,6 +22,9 @@ package struct SyncProgress: Equatable, Sendable {
     /// The hub's head when it last answered.
     package var head: Int = 0
 
+    /// The cursor as far as companion cells go. It is behind after release 1 has pulled, since a hub leaves them out for that.
+    package var companionsThrough: Int = 0
+
     package init() {}
 
     /// How much of what the hub had when this replica fell behind has been pulled, while some is left.
@@ -44,7 +47,7 @@ package struct SyncProgress: Equatable, Sendable {
     /// The head must be proved from now on too. A page skips the versions that later ones have superseded, and a hub that
     /// is restored to before the head has those again, behind the cursor.
     package mutating func pulled(through checkpoint: Checkpoint, head: Checkpoint) {
-        cursor = max(cursor, checkpoint.position)
+        moveCursor(to: checkpoint.position)
         remember(checkpoint)
         advance(proving: head)
     }
@@ -65,6 +68,7 @@ package struct SyncProgress: Equatable, Sendable {
         seenThrough = min(known, max(caughtUpAt, seenThrough))
         epoch += 1
         cursor = 0
+        companionsThrough = 0
         caughtUpAt = 0
         ownRanges = []
         checkpoints.removeAll { $0.position > known }
@@ -75,16 +79,23 @@ package struct SyncProgress: Equatable, Sendable {
     package mutating func pullFromStart(head: Int) {
         epoch += 1
         cursor = 0
+        companionsThrough = 0
         caughtUpAt = 0
         ownRanges = []
         self.head = head
+    }
+
+    private mutating func moveCursor(to position: Int) {
+        let hasAllCompanions = companionsThrough >= cursor
+        cursor = max(cursor, position)
+        if hasAllCompanions { companionsThrough = cursor }
     }
 
     /// Moves the cursor over this replica's own pushes that follow it, and remembers the hub's head.
     private mutating func advance(proving checkpoint: Checkpoint) {
         head = checkpoint.position
         while let own = ownRanges.first, own.lowerBound <= cursor + 1 {
-            cursor = max(cursor, ownRanges.removeFirst().upperBound)
+            moveCursor(to: ownRanges.removeFirst().upperBound)
         }
         if cursor >= head { caughtUpAt = cursor }
         remember(checkpoint)

@@ -42,7 +42,8 @@ extension Snapshot {
         """
 
     package func syncRecord() throws -> SyncRecord {
-        let record = try connection["SELECT \(Self.syncColumns) FROM tm_sync"].first { row in
+        let companions = connection.format >= 2 ? "companions_through" : "0"
+        let record = try connection["SELECT \(Self.syncColumns), \(companions) FROM tm_sync"].first { row in
             func text(_ column: Int) -> String? { row.isNull(column) ? nil : row.string(column) }
             var record = SyncRecord(hub: text(0), space: text(1), notice: text(12))
             record.progress.epoch = row.integer(2)
@@ -58,6 +59,7 @@ extension Snapshot {
                 return first...max(first, last)
             }
             record.progress.head = row.integer(13)
+            record.progress.companionsThrough = row.integer(14)
             if !row.isNull(8) { record.lastSync = Instant(microseconds: row.integer(8)) }
             if !row.isNull(9) { record.clockOffsetSeconds = row.integer(9) }
             if let stored = text(10) {
@@ -105,13 +107,13 @@ extension Replicator {
         let progress = record.progress
         let problemKind: StoredProblemKind? = record.problem.map { $0.isBlocking ? .blocked : .offline }
         try snapshot.connection[
-            "REPLACE INTO tm_sync(rowid, \(Snapshot.syncColumns)) VALUES (1, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            "REPLACE INTO tm_sync(rowid, \(Snapshot.syncColumns), companions_through) VALUES (1, \(placeholders(15)))"
         ].run([
             text(record.hub), text(record.space), number(progress.epoch), number(progress.cursor),
             number(progress.caughtUpAt), number(progress.seenThrough), .blob(Bytes(places)), .blob(Bytes(ranges)),
             number(record.lastSync?.microseconds), number(record.clockOffsetSeconds),
             text(problemKind?.rawValue), text(record.problem?.reason),
-            text(record.notice), number(progress.head),
+            text(record.notice), number(progress.head), number(progress.companionsThrough),
         ])
         hasChanged = true
         return result

@@ -31,6 +31,7 @@ struct EncodedRow {
         func setAside(_ cell: Cell) {
             if Self.isUndeclared(cell, in: entity) { undeclared.append(cell) } else { inner.append(cell) }
         }
+        let hasTotals = cells.contains(where: \.isTotal)
         // Cells and columns are both sorted by original name, so one pass pairs them.
         var next = 0
         for (number, property) in entity.columns.enumerated() {
@@ -40,7 +41,8 @@ struct EncodedRow {
             }
             let hasCell = next < cells.count && cells[next].name == property.originalName
             let json = hasCell ? cells[next].value : nil
-            let shown = try shownValue(of: property, cell: json, in: object, as: entity, shownTarget: shownTarget)
+            let summed = hasTotals && property.type != nil ? object.state.json(of: property) : json
+            let shown = try shownValue(of: property, cell: summed, in: object, as: entity, shownTarget: shownTarget)
             if property !== entity.idAttribute { values.append(shown.column) }
             hasFaults = hasFaults || property.failure(of: shown.column, in: object.objectID) != nil
             guard hasCell else { continue }
@@ -62,7 +64,7 @@ struct EncodedRow {
         return entity.property(originallyNamed: name) == nil && entity.property(named: name) == nil
     }
 
-    /// What a column shows, given its cell's JSON if it has a cell.
+    /// What a column shows, given its cell's JSON with any adds, if it has either.
     @inline(__always)
     private mutating func shownValue(
         of property: Property, cell json: Bytes?, in object: StoredObject, as entity: Entity,

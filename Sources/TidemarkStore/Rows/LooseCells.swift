@@ -3,8 +3,8 @@ import TidemarkMerge
 
 /// The cells that have no column: undeclared properties go in the row's JSON, and the rest inside its clock.
 ///
-/// Members of an undeclared to-many show in the JSON as an array of ids. That array is derived, so a plain cell of the
-/// same name moves inside the clock.
+/// Members of an undeclared to-many show in the JSON as an array of ids, and a counter as its sum. Those values are derived, so
+/// a plain cell of the same name moves inside the clock.
 struct LooseCells {
     /// A JSON object, or nil if it would be empty.
     let json: Bytes?
@@ -12,12 +12,12 @@ struct LooseCells {
 
     /// Divides `cells`, which are sorted by name.
     init(_ cells: [Cell]) {
-        let listed = Self.propertiesWithMembers(in: cells)
+        let listed = Self.derivedProperties(in: cells)
         var fields: [Field] = []
         var inner: [Cell] = []
         fields.reserveCapacity(cells.count)
         for cell in cells {
-            if cell.isMark || !listed.isEmpty && listed.contains(CellName.property(of: cell.name)) {
+            if cell.isMark || cell.isCompanion || !listed.isEmpty && listed.contains(CellName.property(of: cell.name)) {
                 inner.append(cell)
             } else {
                 fields.append(Field(name: cell.name, value: cell.value))
@@ -25,7 +25,7 @@ struct LooseCells {
         }
         if !listed.isEmpty {
             let state = ObjectState(cells: cells)
-            fields += listed.map { Field(name: $0, value: state.undeclaredValue(of: $0) ?? .null) }
+            fields += listed.compactMap { name in state.undeclaredValue(of: name).map { Field(name: name, value: $0) } }
             fields.sort { $0.name < $1.name }
         }
         json = fields.isEmpty ? nil : Bytes(jsonObject: fields)
@@ -35,7 +35,7 @@ struct LooseCells {
     /// Adds the cells of a row's JSON and clock to `cells`, without stamps.
     static func read(json: Bytes?, inner: [Cell], into cells: inout [Cell]) throws(MalformedData) {
         if let json {
-            let listed = propertiesWithMembers(in: inner)
+            let listed = derivedProperties(in: inner)
             let fields: [Field]
             do { fields = try json.jsonFields() } catch { throw MalformedData("its JSON does not parse") }
             cells.reserveCapacity(cells.count + fields.count + inner.count)
@@ -46,10 +46,11 @@ struct LooseCells {
         cells += inner
     }
 
-    private static func propertiesWithMembers(in cells: [Cell]) -> Set<Bytes> {
+    private static func derivedProperties(in cells: [Cell]) -> Set<Bytes> {
         var properties: Set<Bytes> = []
         for cell in cells {
-            if let member = CellName.splitMember(cell.name) { properties.insert(member.property) }
+            let isMemberOrTotal = CellName.splitMember(cell.name) != nil || cell.isTotal
+            if isMemberOrTotal { properties.insert(CellName.property(of: cell.name)) }
         }
         return properties
     }

@@ -78,17 +78,20 @@ final class ObjectTable {
     /// Visits the pending objects that `clauses` select, each with its pending cells encoded, while `visit` returns true.
     func scanPending(
         _ clauses: String, _ values: [SQLValue],
-        _ visit: (ObjectKey, _ encoded: Bytes, _ since: Int, _ change: Int) throws -> Bool
+        _ visit: (ObjectKey, _ encoded: Bytes, _ since: Int, _ change: Int, _ isCarried: Bool) throws -> Bool
     ) throws {
         var arena = ByteArena()
         try connection["\(selection) \(clauses)"].scan(values) { row in
             let key = ObjectKey(
                 entity: try layout?.entity.originalName ?? entities.name(of: row.integer(StoredColumn.entity)),
                 id: arena.copy(row.borrowedBytes(StoredColumn.id)))
-            return try visit(
-                key, plainEncoder.encodedState(of: row) ?? decode(row).state.pendingPart.encoded,
-                row.integer(StoredColumn.pending),
-                row.integer(StoredColumn.change))
+            let since = row.integer(StoredColumn.pending)
+            let change = row.integer(StoredColumn.change)
+            if let encoded = plainEncoder.encodedState(of: row) {
+                return try visit(key, encoded, since, change, !row.isNull(StoredColumn.unsent))
+            }
+            let pending = try decode(row).state.pendingPart
+            return try visit(key, pending.encoded, since, change, !pending.cells.allSatisfy(\.isUnsent))
         }
     }
 

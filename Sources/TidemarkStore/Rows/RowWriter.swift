@@ -26,6 +26,7 @@ final class RowWriter {
     private let checker: ConstraintChecker
     private let authorName: String?
     private var cachedAuthor: Int?
+    private var hasWrittenCompanions: Bool = false
     private var lookalikes: Lookalikes = Lookalikes()
     /// By the number in `tm_entities`, how many more objects show than before.
     private var countChanges: [Int: Int] = [:]
@@ -147,6 +148,7 @@ final class RowWriter {
                 wasVisible: given.visibility.isVisible)
         }
         guard inserted == 1 else { return false }
+        hasWrittenCompanions = hasWrittenCompanions || object.state.hasCompanions
         if origin.enforcesRules { try permissions.noteWrite(of: given) }
         if given.change != 0 { try noteRewrite(of: given, as: object) }
         if origin != .migration { try tombstoneAges.follow(object) }
@@ -221,7 +223,10 @@ final class RowWriter {
         let addition = try snapshot.connection["UPDATE tm_entities SET visible = visible + ? WHERE number = ?"]
         for (entity, difference) in countChanges { try addition.run([.integer(difference), .integer(entity)]) }
         countChanges = [:]
-        try snapshot.connection["UPDATE tm_state SET last_change = ?"].run([.integer(snapshot.lastChange)])
+        let sql = """
+            UPDATE tm_state SET last_change = ?1, guarded_change = CASE WHEN ?2 OR guarded_change IS NOT NULL THEN ?1 END
+            """
+        try snapshot.connection[sql].run([.integer(snapshot.lastChange), SQLValue(hasWrittenCompanions)])
     }
 
     /// Forgets what it knows by the numbers of the model's entities.

@@ -16,6 +16,15 @@ package enum UnsentCells {
         case isResend, countsAsEdit, nullsRevivedLink
     }
 
+    /// The bits of the byte that says what follows the mask.
+    private struct Extras: OptionSet {
+        let rawValue: UInt8
+
+        static let includesUnsentDelete: Extras = Extras(rawValue: 1)
+        static let hasBases: Extras = Extras(rawValue: 2)
+        static let hasNoErasedCells: Extras = Extras(rawValue: 4)
+    }
+
     /// The whole column, where every cell is only sent again.
     static let allResent: Bytes = Bytes(constant: 3)
 
@@ -45,12 +54,31 @@ package enum UnsentCells {
             if pending.nullsRevivedLink { set(.nullsRevivedLink, ofCellAt: index) }
         }
         let erased = ObjectState(cells: cells)[CellName.floor]?.pending?.erased
-        if !mask.isEmpty || erased != nil { bytes.append(sized: Bytes(mask)) }
-        if let erased {
-            bytes.append(erased.includesUnsentDelete ? 1 : 0)
-            for fingerprint in erased.fingerprints.sorted() { bytes.append(fixed: fingerprint) }
-        }
+        let bases = packBases(of: cells)
+        let hasExtras = erased != nil || !bases.isEmpty
+        if !mask.isEmpty || hasExtras { bytes.append(sized: Bytes(mask)) }
+        guard hasExtras else { return Bytes(bytes) }
+
+        var extras: Extras = erased == nil ? .hasNoErasedCells : []
+        if erased?.includesUnsentDelete ?? false { extras.insert(.includesUnsentDelete) }
+        if !bases.isEmpty { extras.insert(.hasBases) }
+        bytes.append(extras.rawValue)
+        if !bases.isEmpty { bytes.append(sized: Bytes(bases)) }
+        for fingerprint in erased?.fingerprints.sorted() ?? [] { bytes.append(fixed: fingerprint) }
         return Bytes(bytes)
+    }
+
+    private static func packBases(of cells: [Cell]) -> [UInt8] {
+        var bytes: [UInt8] = []
+        for index in cells.indices {
+            for base in cells[index].pending?.bases ?? [] {
+                bytes.append(varint: index)
+                for part in [base.name, base.value, base.seen] { bytes.append(sized: part) }
+                bytes.append(stamp: base.stamp)
+                bytes.append(base.wasOnHub ? 1 : 0)
+            }
+        }
+        return bytes
     }
 
     package static func unpack(_ bytes: Bytes?, into cells: inout [Cell]) throws(MalformedData) {
@@ -72,11 +100,16 @@ package enum UnsentCells {
             }
         }
         guard !reader.isAtEnd else { return }
+        let extras = Extras(rawValue: try reader.byte())
+        if extras.contains(.hasBases) { try readBases(reader.sized(), into: &cells) }
+        guard !extras.contains(.hasNoErasedCells) else { return }
         guard let floor = cells.lastIndex(where: { $0.name == CellName.floor }) else {
             throw MalformedData("it remembers erased cells, and has no floor")
         }
-        let erased = try readErasedCells(from: &reader)
-        cells[floor].pending?.erased = erased
+        var fingerprints: Set<UInt64> = []
+        while !reader.isAtEnd { fingerprints.insert(try reader.fixed()) }
+        cells[floor].pending?.erased = ErasedCells(
+            fingerprints: fingerprints, includesUnsentDelete: extras.contains(.includesUnsentDelete))
     }
 
     private static func readPending(from reader: inout ByteReader) throws(MalformedData) -> Cell.Pending? {
@@ -88,10 +121,17 @@ package enum UnsentCells {
         }
     }
 
-    private static func readErasedCells(from reader: inout ByteReader) throws(MalformedData) -> ErasedCells {
-        let includesUnsentDelete = try reader.byte() != 0
-        var fingerprints: Set<UInt64> = []
-        while !reader.isAtEnd { fingerprints.insert(try reader.fixed()) }
-        return ErasedCells(fingerprints: fingerprints, includesUnsentDelete: includesUnsentDelete)
+    private static func readBases(_ bytes: Bytes, into cells: inout [Cell]) throws(MalformedData) {
+        var reader = ByteReader(bytes)
+        var bases: [Int: [Cell.Base]] = [:]
+        while !reader.isAtEnd {
+            let index = try reader.varint()
+            guard index < cells.count else { throw MalformedData("it keeps the base of a cell that it lacks") }
+            var cell = Cell(name: try reader.sized(), value: try reader.sized())
+            let seen = try reader.sized()
+            cell.stamp = try reader.stamp()
+            bases[index, default: []].append(Cell.Base(cell, seen: seen, wasOnHub: try reader.byte() != 0))
+        }
+        for (index, list) in bases { cells[index].pending?.bases = list }
     }
 }

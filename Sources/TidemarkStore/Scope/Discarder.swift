@@ -58,6 +58,8 @@ package struct Discarder {
         guard var object = try snapshot.load(key), object.state.hasPendingCells else { return false }
         let unsent = object.state.pendingPart
         try transaction.conflicts.forgetLosses(to: unsent, of: key)
+        // A later add to the same total would send the discarded ones after all.
+        if unsent.cells.contains(where: \.isTotal) { try transaction.writer.retire() }
         for index in object.state.cells.indices { object.state.cells[index].pending = nil }
         try transaction.rows.update(object, changesVisibleValues: false)
         let receipt = try receiptOfDiscarded(in: key).merged(with: unsent.receipt)
@@ -96,7 +98,10 @@ package struct Discarder {
         for (index, cell) in kept.cells.enumerated() where cell.isUnsent {
             if cell.pending?.replacedStamp != hub?[cell.name]?.stamp { kept.cells[index].pending = Cell.Pending() }
         }
-        let merge = PullMerge(local: kept, incoming: hub ?? ObjectState())
+        object.state = kept
+        let merge = ObjectPull(
+            of: object, incoming: hub ?? ObjectState(), clock: transaction.clock,
+            rights: transaction.scopeAtStart.rights)
         guard !merge.merged.cells.isEmpty else { return try Evictor(in: transaction).evict(object) }
         for write in merge.lost { try transaction.conflicts.record(write, of: key) }
         object.state = merge.merged

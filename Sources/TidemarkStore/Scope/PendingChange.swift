@@ -6,7 +6,8 @@ import TidemarkMerge
 public struct PendingChange: Equatable, Sendable {
     /// The object.
     public let objectID: ObjectID
-    /// The unsent values, as a JSON object. A to-many has its changed members, as `{"added": […], "removed": […]}`.
+    /// The unsent values, as a JSON object. A to-many has its changed members, as `{"added": […], "removed": […]}`,
+    /// and a counter its adds, as `{"add": -2}`.
     public let values: JSONValue
     /// Whether the object's deletion is among what is unsent.
     public let isDeleted: Bool
@@ -29,32 +30,11 @@ public struct PendingChange: Equatable, Sendable {
 
 extension PendingChange {
     fileprivate init(of object: StoredObject, refusal: PushRefusal?) {
-        func presentName(_ name: Bytes) -> Bytes { object.entity?.property(originallyNamed: name)?.presentName ?? name }
         let pending = object.state.pendingPart
-        var fields: [Field] = []
-        var members: [Bytes: (added: [Bytes], removed: [Bytes])] = [:]
-        for cell in pending.cells where !cell.isMark {
-            guard let member = CellName.splitMember(cell.name) else {
-                fields.append(Field(name: presentName(cell.name), value: cell.value))
-                continue
-            }
-            if cell.value.isNull {
-                members[member.property, default: ([], [])].removed.append(member.id.jsonString)
-            } else {
-                members[member.property, default: ([], [])].added.append(member.id.jsonString)
-            }
-        }
-        for (property, change) in members where pending[property] == nil {
-            let lists = [
-                Field(name: "added", value: Bytes(jsonArray: change.added)),
-                Field(name: "removed", value: Bytes(jsonArray: change.removed)),
-            ]
-            fields.append(Field(name: presentName(property), value: Bytes(jsonObject: lists)))
-        }
         let hasPendingDelete = pending[CellName.deleted] != nil || pending[CellName.floor] != nil
         self.init(
             objectID: object.objectID,
-            values: JSONValue(canonical: Bytes(jsonObject: fields.sorted { $0.name < $1.name })),
+            values: ChangedValues.json(of: pending, as: object.entity, addsSince: \.acknowledgedTotal),
             isDeleted: hasPendingDelete && object.state.existence != .live, refusal: refusal?.reason,
             oldestWrite: Instant(microseconds: (object.pendingSince ?? 0) &* 1_000_000))
     }

@@ -93,9 +93,10 @@ package struct ScopeKeeper {
         guard var object = try snapshot.load(key) else { return }
         let explanation = "another device changed it later, and the object has since left this device's scope."
         for (index, cell) in object.state.cells.enumerated() where cell.pending != nil {
-            guard let later = receipt[cell.name], later.stamp > cell.stamp else { continue }
+            // A total with more adds is stamped anew when it meets the hub's, so it can still win.
+            guard let later = receipt[cell.name], later.stamp > cell.stamp, !cell.isTotal else { continue }
             object.state.cells[index].pending = nil
-            guard !cell.isMark, cell.stamp > .lowest else { continue }
+            guard !cell.isMark, !cell.isCompanion, cell.stamp > .lowest else { continue }
             let kept = Cell(name: cell.name, value: .null, stamp: later.stamp)
             let lost = LostWrite(kind: .overwritten, kept: kept, discarded: cell)
             try transaction.conflicts.record(lost, of: key, explanation: explanation)

@@ -12,12 +12,12 @@ struct BreachFinder {
         var isRefusable: Bool = true
         /// For `unique`, some other objects with the same values.
         var twins: [ObjectKey] = []
-        /// For a count, whether it is too low rather than too high.
+        /// For a count or a counter, whether it is too low rather than too high.
         var isTooLow: Bool?
 
-        /// Whether it is worse than it was with the value that is listed. Any other value is, except a better count.
+        /// Whether it is worse than it was with the value that is listed. Any other value is, except a better count or counter.
         func isWorse(than listedValue: Bytes) -> Bool {
-            guard let isTooLow, let old = listedValue.asInteger, let new = failure.value.integer else {
+            guard let isTooLow, let old = Amount(json: listedValue), let new = Amount(json: failure.value.json) else {
                 return listedValue != failure.value.json
             }
             return isTooLow ? new < old : new > old
@@ -59,10 +59,16 @@ struct BreachFinder {
 
     private func valueBreach(of object: StoredObject, in property: Property) -> Breach? {
         let cell = object.state[property.originalName]
-        if let cell, property.type != nil, !property.isKey, property.reading(cell.value) == nil {
-            return Breach(failure: property.typeFailure(of: cell.value, in: object.objectID))
+        if property.type != nil, !property.isKey, let json = object.state.json(of: property),
+            property.reading(json) == nil
+        {
+            return Breach(failure: property.typeFailure(of: json, in: object.objectID))
         }
         guard let failure = property.failure(of: object.columns[property.slot], in: object.objectID) else { return nil }
+        if property.spec.merge == .counter, let shown = Amount(json: failure.value.json) {
+            let minimum = property.spec.min.flatMap { Amount(json: $0.json) }
+            return Breach(failure: failure, isTooLow: minimum.map { shown < $0 } ?? false)
+        }
         guard let cell else { return Breach(failure: failure) }
         // A link whose target has not come is reported as that.
         let awaitsTarget = property.isToOne && cell.value.asID != nil

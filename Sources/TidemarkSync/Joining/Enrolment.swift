@@ -44,6 +44,7 @@ struct Enrolment {
         if earlier.contains(where: { !$0.isOfThisMachine }) {
             try store.write { try $0.replicator.renameReplica(to: store.environment.random()) }
         }
+        try store.write { try $0.writer.retire() }
         credentials.name = reply.name
         try accepted.write(credentials)
         try offered.remove()

@@ -82,6 +82,8 @@ package struct HubResponse: Sendable {
             var fault = SyncFault(.blocking, "\(said) Get another token from the hub's operator.")
             fault.isReadOnlyToken = true
             return fault
+        case 403 where problem?.code == .historyForbidden:
+            return SyncFault(.blocking, "\(said) Run this on a device that holds the whole space.")
         case 403 where problem?.code == .unknownRole:
             return SyncFault(.blocking, "\(said) Nothing here is lost. Ask the hub's operator to apply the rules.")
         case 403:

@@ -37,6 +37,8 @@ final class MessageBuilder {
     private var latestReport: HubRequest.Report?
     /// The versions that pushes have met and that no pull brings, for the next push of each object to name.
     var seenVersions: SeenVersions = SeenVersions()
+    /// The entry of the hub's history that this round's pushes belong to, once one has begun it.
+    var historyEntry: Int?
     /// Without one, reports say nothing of who the device is.
     var introduction: Introduction?
 
@@ -55,6 +57,23 @@ final class MessageBuilder {
             draft.request.until = draft.progress.pullLimit
             draft.request.pageBytes = bytes
             draft.request.skipsDisplaced = try !snapshot.hasPending()
+            // Only a pending write can meet a rival, whose device the conflict list would name.
+            if !draft.request.skipsDisplaced { draft.request.replica = snapshot.replica }
+            return try message(from: draft)
+        }
+    }
+
+    /// The request for the next objects whose companions were left out while the store ran release 1, if there may be any.
+    func pullMissedCompanions(bytes: Int) throws -> Message? {
+        try store.read { snapshot in
+            let progress = try snapshot.syncRecord().progress
+            guard progress.companionsThrough < progress.cursor else { return nil }
+            var draft = try draft(.pull, in: snapshot)
+            draft.request.cursor = progress.companionsThrough
+            draft.request.until = progress.cursor
+            draft.request.pageBytes = bytes
+            draft.request.skipsDisplaced = true
+            draft.request.onlyWithCompanions = true
             return try message(from: draft)
         }
     }
@@ -66,6 +85,9 @@ final class MessageBuilder {
         draft.request.objects = page.encoded
         draft.request.isForced = isForced
         draft.request.seen = seenVersions.named(in: page)
+        draft.request.replica = snapshot.replica
+        draft.request.entry = historyEntry
+        draft.request.carried = page.carried
         return try message(from: draft, page: page)
     }
 
@@ -119,6 +141,15 @@ final class MessageBuilder {
         draft.request.ranges = ranges
         draft.request.splitDigits = splitDigits
         return try message(from: draft)
+    }
+
+    /// Asks for a page of the hub's history. That says nothing about this device.
+    func history(_ query: HistoryQuery) throws -> Message {
+        var request = HubRequest(.history, cursor: 0, checkpoints: [])
+        request.history = query
+        return Message(
+            path: request.path(space: space), body: try request.encoded(), request: request, progress: SyncProgress(),
+            page: nil)
     }
 
     private func draft(

@@ -12,19 +12,27 @@ struct PushPage {
     let order: [Int]
     /// The objects as the message has them.
     let encoded: Bytes
+    /// The indexes in the message of the objects that are only sent again.
+    private(set) var carried: IndexRanges = IndexRanges()
     /// Whether it ended before the pending objects did.
     let isFull: Bool
 
     /// Reads the page. An object that no message could carry is left out, and noted in `unsent`.
     init(
-        from snapshot: Snapshot, after cursor: PendingCursor, through: Int, budget: Int, unsent: inout UnsentObjects,
+        from snapshot: Snapshot, after cursor: PendingCursor, through: Int, budget: Int, for hub: Capabilities,
+        unsent: inout UnsentObjects,
         where isWanted: (PendingObject) throws -> Bool
     ) throws {
         let maxObjects = try snapshot.scope().rights.hasRole ? Wire.maxObjectsOfARole : Wire.maxPushedObjects
         var page: [PendingObject] = []
         var size = 0
-        try snapshot.scanPending(after: cursor, through: through) { object in
-            guard try isWanted(object) else { return true }
+        let leavesOutCompanions = try !hub.contains(.companions) && snapshot.mayHaveCompanions()
+        try snapshot.scanPending(after: cursor, through: through) { pending in
+            guard try isWanted(pending) else { return true }
+            if leavesOutCompanions, try ObjectState(decoding: pending.encodedCells).cells.contains(where: \.holdsAdds) {
+                unsent.addNeedingLaterHub(pending.key)
+            }
+            guard let object = leavesOutCompanions ? try pending.withoutCompanions() : pending else { return true }
             guard try Self.isWithinLimits(object) else {
                 unsent.add(object.key, because: PushOutcome(.tooLarge))
                 return true
@@ -42,6 +50,7 @@ struct PushPage {
             bytes.append(object: page[index].key, encodedState: page[index].encodedCells)
         }
         encoded = Bytes(bytes)
+        for (number, index) in order.enumerated() where page[index].isCarried { carried.append(number) }
     }
 
     private static func isWithinLimits(_ object: PendingObject) throws -> Bool {

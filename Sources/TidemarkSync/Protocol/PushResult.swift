@@ -28,6 +28,7 @@ struct PushResult {
     /// The displaced versions that the hub has forgotten. A hub that cannot do so skips the request's list.
     let released: [Int]
 
+    private let deviceNames: [UInt64: String]
     private let previousHead: Int
     private let head: Checkpoint
 
@@ -41,6 +42,7 @@ struct PushResult {
         }
         self.previousHead = previousHead
         head = reply.head
+        deviceNames = reply.deviceNames
         objects = try ReplyObjects(of: reply)
         hasChangedObjects = !objects.partlyTaken.isEmpty
         asOf = reply.asOf
@@ -79,6 +81,7 @@ struct PushResult {
         for notice in objects.notices {
             try scope.noteOutside(notice.object.key, receipt: notice.object.state, hasLeft: notice.hasLeft)
         }
+        try transaction.conflicts.noteDeviceNames(deviceNames)
         try transaction.replicator.acknowledge(taken)
         try scope.noteTaken(taken.lazy.map(\.key))
         try storeRefusals(in: transaction)

@@ -93,6 +93,7 @@ final class ReplyRecorder {
                     in: transaction, epoch: record.progress.epoch, adding: merger.supersededVersions())
             }
             changedObjects = try merger.merge(recordingConflicts: !wasSeen)
+            try transaction.conflicts.noteDeviceNames(reply.deviceNames)
             if transaction.replicator.metOwnUnknownWrite {
                 try transaction.replicator.renameReplica(to: store.environment.random())
                 notice(Self.storeWasCopied, in: &record)
@@ -101,6 +102,18 @@ final class ReplyRecorder {
             try transaction.scope.finishReply(asOf: reply.asOf, progress: record.progress)
             // A long pull that gets somewhere must not show the last round's failure until its end.
             if reply.head.position > through.position { record.problem = nil }
+        }
+        return changedObjects
+    }
+
+    /// Merges a page of objects that were pulled before without their companions, and returns how many brought something new.
+    func merge(missedCompanions reply: HubReply, through position: Int, for message: Message) throws -> Int {
+        let page = try Self.objects(of: reply)
+        var changedObjects = 0
+        try apply(message) { transaction, record in
+            changedObjects = try PageMerger(page: page, transaction: transaction).merge(recordingConflicts: true)
+            record.progress.companionsThrough = min(position, record.progress.cursor)
+            record.progress.fetched(at: reply.head)
         }
         return changedObjects
     }

@@ -112,6 +112,10 @@ package final class SyncStateMachine {
                 round.handle(.fetchFinished)
             case .pulling(let target):
                 if let pull = try messages.pull(before: target, bytes: pullBudget.bytes) { return pull }
+                let hubHasCompanions = hubCapabilities.contains(.companions)
+                if hubHasCompanions, let pull = try messages.pullMissedCompanions(bytes: pullBudget.bytes) {
+                    return pull
+                }
                 round.handle(.pullFinished)
             case .startingPass:
                 try startPass()
@@ -163,6 +167,8 @@ package final class SyncStateMachine {
     @discardableResult
     package func conclude(interruptedBy interruption: SyncFault? = nil) throws -> SyncFault? {
         let fault = try interruption ?? store.read(unsent.fault)
+        // A round that is tried again after a fault goes on with its entry.
+        if interruption == nil { messages.historyEntry = nil }
         try recorder.conclude(with: fault, wasInterrupted: interruption != nil)
         return fault
     }
@@ -179,6 +185,9 @@ package final class SyncStateMachine {
     // MARK: Sending
 
     private func startPass() throws {
+        if !hubCapabilities.contains(.companions), try store.read({ try $0.mayHaveCompanions() }) {
+            try store.write(.pull, author: "sync") { try $0.replicator.dropCompanionsWithoutAdds() }
+        }
         scannedThrough = try store.read(\.lastChange)
         unsent = UnsentObjects()
         triage.startPass()
@@ -213,7 +222,8 @@ package final class SyncStateMachine {
         let checksRefusals = try holdsBackRefused && snapshot.hasRefusals()
         let checksDiscards = try !snapshot.discardedKeys(limit: 1).isEmpty
         let page = try PushPage(
-            from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, unsent: &unsent
+            from: snapshot, after: cursor, through: through, budget: pushBudget.bytes, for: hubCapabilities,
+            unsent: &unsent
         ) { object in
             if checksRefusals, let refusal = try snapshot.refusal(of: object.key), refusal.holdsBack(object) {
                 return false
@@ -255,9 +265,19 @@ package final class SyncStateMachine {
                 steps += 1
             }
         }
+        if message.request.onlyWithCompanions {
+            guard let through = reply.through, through.position > message.request.cursor else {
+                throw Wire.Fault.malformed("a page does not move the cursor")
+            }
+            return PendingReply { [self] in
+                pulled += try recorder.merge(missedCompanions: reply, through: through.position, for: message)
+                steps += 1
+            }
+        }
         if message.request.operation == .pull {
             return try pageArrived(reply, for: message)
         }
+        messages.historyEntry = reply.entry ?? messages.historyEntry
         return try pushWasAnswered(PushResult(reply, to: message), for: message, nextPage: nextPage)
     }
 
@@ -284,6 +304,7 @@ package final class SyncStateMachine {
     private func startOver() {
         round.handle(.startedOver)
         messages.seenVersions = SeenVersions()
+        messages.historyEntry = nil
     }
 
     private func pageArrived(_ reply: HubReply, for message: Message) throws -> PendingReply {

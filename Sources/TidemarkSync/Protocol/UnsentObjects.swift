@@ -43,6 +43,7 @@ struct UnsentObjects {
 
     private var tooLarge: Names = Names()
     private var stampTooLarge: Names = Names()
+    private var needingLaterHub: Names = Names()
     private var unknownCauses: [UnknownCause] = []
     /// The objects whose cause found no room in `unknownCauses`.
     private var others: Names = Names()
@@ -63,6 +64,9 @@ struct UnsentObjects {
             add(key, withUnknownCause: outcome)
         }
     }
+
+    /// Notes an object with adds, which a hub of release 1 cannot take.
+    mutating func addNeedingLaterHub(_ key: ObjectKey) { needingLaterHub.add(key) }
 
     /// Whether this round has left anything unsent for another reason than the role.
     var hasFault: Bool { refusal != nil || !reasons.isEmpty }
@@ -102,6 +106,11 @@ struct UnsentObjects {
                 "The hub refuses \(names) for a stamp more than 146,000 years ahead of its clock, "
                     + "which a broken clock or a faulty peer wrote. Everything else syncs. "
                     + "Check the clocks, and copy the values to a new id.")
+        }
+        if let names = needingLaterHub.list {
+            reasons.append(
+                "The hub runs release 1, which cannot take the adds to counters of \(names). "
+                    + "They are kept here, and everything else syncs. Upgrade the hub.")
         }
         return reasons + unknownReasons
     }

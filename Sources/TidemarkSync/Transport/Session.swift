@@ -107,6 +107,12 @@ final class Session {
         try comparison.run(report)
     }
 
+    /// Asks for one page of the hub's history.
+    func history(_ query: HistoryQuery) throws -> HubResponse {
+        let silenceSeconds = max(configuration.timeoutSeconds, Self.pollSilenceSeconds)
+        return try send(stateMachine.messages.history(query), silenceSeconds: silenceSeconds).get()
+    }
+
     static var occupied: SyncFault {
         let cause = "Another sync of this store, such as the daemon's, is waiting for the hub."
         return SyncFault(.passing, "\(cause) See 'tidemark status'.")

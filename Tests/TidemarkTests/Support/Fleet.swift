@@ -30,7 +30,9 @@ final class Fleet {
 
     /// Returns what puts the hub back as it is now.
     func backUpHub() throws -> () throws -> Void {
-        let names = ["spaces", "commits", "versions", "matches", "departures"].map { "tidemark_" + $0 }
+        let names = ["spaces", "commits", "versions", "matches", "departures", "pushes", "changes", "replicas"].map {
+            "tidemark_" + $0
+        }
         let tables = try names.map { name in
             try storage.database.read { connection in
                 let width = try connection.integer("SELECT count(*) FROM pragma_table_info(?)", [SQLValue(name)])

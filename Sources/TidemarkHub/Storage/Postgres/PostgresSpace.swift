@@ -12,6 +12,7 @@ final class PostgresSpace: SpaceWriter {
     let name: String
     let head: Checkpoint
     let storedRules: Bytes?
+    let hasHistory: Bool
     /// The head after this transaction, if it has advanced.
     private(set) var newHead: Checkpoint?
     private let number: Int
@@ -32,6 +33,7 @@ final class PostgresSpace: SpaceWriter {
         self.name = name
         self.connection = connection
         storedRules = row?[3].bytes
+        hasHistory = format >= 2
         if let row {
             number = row[0].integer ?? 0
             head = Self.checkpoint(position: row[1], token: row[2])
@@ -168,6 +170,11 @@ final class PostgresSpace: SpaceWriter {
         if let storedRules {
             try ScopeIndex(tables: tables).copy(to: target.tables, through: head.position)
             try target.setRules(storedRules)
+        }
+        if hasHistory {
+            try PushLog(tables: tables).copy(to: target.tables)
+            try ChangeLog(tables: tables).copy(to: target.tables)
+            try DeviceNames(tables: tables).copy(to: target.tables)
         }
         var next = 0
         while true {

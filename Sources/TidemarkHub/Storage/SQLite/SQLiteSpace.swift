@@ -34,6 +34,7 @@ final class SQLiteSpace: SpaceWriter {
         storedRules = found?.rules
     }
 
+    var hasHistory: Bool { connection.format >= 2 }
     var tables: SpaceTables { SpaceTables(space: .integer(number), run: connection.rows) }
 
     func setRules(_ text: Bytes) throws {

@@ -2,11 +2,12 @@ import Foundation
 import Testing
 import TidemarkOS
 
-@Suite struct RolesManualTests {
+@Suite struct ManualScriptTests {
     /// The page's examples, one after another, are one script. Each line that promises an output must give it.
-    @Test func theExamplesLeadFromAnEmptyHubToTwoTills() throws {
+    @Test(arguments: ["roles.md", "edits.md"])
+    func theExamplesOfAPageDoWhatItSays(name: String) throws {
         let scratch = try Scratch()
-        let page = try String(contentsOfFile: Scratch.project + "/docs/roles.md", encoding: .utf8)
+        let page = try String(contentsOfFile: Scratch.project + "/docs/" + name, encoding: .utf8)
         let examples = page.components(separatedBy: "```sh\n").dropFirst().map { $0.components(separatedBy: "```")[0] }
         let script = examples.joined().replacing("8470", with: String(try freePort()))
         let promised = script.matches(of: /# Prints: (.*)/).map { String($0.1) }
