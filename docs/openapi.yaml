@@ -84,13 +84,17 @@ paths:
     parameters:
       - {$ref: "#/components/parameters/entity"}
       - {name: id, in: path, required: true, schema: {type: string, minLength: 1}, example: e1}
+      - {name: If-Match, in: header, schema: {type: string}, description: "ETags of which the object must have one, or * for any"}
+      - {name: If-None-Match, in: header, schema: {type: string}, description: "ETags that it must not have, or * if it must not exist"}
     get:
       operationId: getObject
       summary: An object's values
       responses:
         "200": {$ref: "#/components/responses/Values"}
+        "304": {description: The object has an ETag that If-None-Match names}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/Unmet"}
         "503": {$ref: "#/components/responses/StoreFailed"}
     head:
       operationId: headObject
@@ -109,6 +113,7 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/Unmet"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/StoreFailed"}
@@ -123,13 +128,14 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/Unmet"}
         "422": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/StoreFailed"}
         "507": {$ref: "#/components/responses/DiskFull"}
   /v1/batch:
     post:
       operationId: batch
-      summary: Puts and deletes in one transaction, all or none
+      summary: Puts, adds and deletes in one transaction, all or none
       requestBody:
         required: true
         description: At most 64 MiB. Operations may also stand alone, one a line.
@@ -144,10 +150,14 @@ paths:
           description: How many operations of each kind there were
           content:
             application/json:
-              schema: {type: object, required: [put, deleted], properties: {put: {type: integer}, deleted: {type: integer}}}
+              schema:
+                type: object
+                required: [put, deleted]
+                properties: {put: {type: integer}, deleted: {type: integer}, added: {type: integer, description: Unless there were none}}
         "400": {$ref: "#/components/responses/BadRequest"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/Unmet"}
         "413": {$ref: "#/components/responses/TooLarge"}
         "422": {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/StoreFailed"}
@@ -235,6 +245,7 @@ components:
     Head: {description: The status and headers that GET would give}
     Values:
       description: The object's values
+      headers: {ETag: {required: true, schema: {type: string}, description: It changes exactly when the values do}}
       content: {application/json: {schema: {type: object}}}
     BadRequest:
       description: A parameter, the URL or the body cannot be read. Whatever is wrong with an import's data is a 422.
@@ -242,6 +253,7 @@ components:
     Forbidden: {description: "The device's role or read-only token forbids the write, and nothing was written", content: *problem}
     NotFound: {description: There is no such object or entity, content: *problem}
     Conflict: {description: "The store has no hub, or was restored since the event to resume from", content: *problem}
+    Unmet: {description: "A condition does not hold, and nothing was written", content: *problem}
     TooLarge: {description: The body is past the route's limit, content: *problem}
     Refused: {description: "The data breaks a rule, and nothing was written", content: *problem}
     StoreFailed: {description: "The store cannot be used, or the daemon is stopping or overloaded", content: *problem}
@@ -271,11 +283,16 @@ components:
         - type: object
           required: [op, entity, id, values]
           additionalProperties: false
-          properties: {op: {const: put}, entity: {type: string}, id: {type: [string, number]}, values: {type: object}}
+          properties:
+            op: {enum: [put, add]}
+            entity: {type: string}
+            id: {type: [string, number]}
+            values: {type: object, description: "For an add, the amount for each counter"}
+            if: &condition {type: [string, "null"], description: "A condition as in `where`, which the object must meet"}
         - type: object
           required: [op, entity, id]
           additionalProperties: false
-          properties: {op: {const: delete}, entity: {type: string}, id: {type: [string, number]}}
+          properties: {op: {const: delete}, entity: {type: string}, id: {type: [string, number]}, if: *condition}
     Change:
       type: object
       required: [change, entity, id, values]
@@ -291,7 +308,7 @@ components:
       properties:
         entity: {type: string}
         id: {type: string}
-        values: {type: object, description: "The unsent values. A to-many has its changed members, as `added` and `removed`."}
+        values: {type: object, description: "The unsent values. A to-many has its changed members, as `added` and `removed`, and a counter its adds, as `add`."}
         deleted: {type: boolean}
         since: {type: string, format: date-time}
         refused: {type: [string, "null"], description: The hub's reason}

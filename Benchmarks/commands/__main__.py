@@ -10,6 +10,7 @@ import figures
 import speed
 from bench import Bench
 from bounds import bounds
+from edits import edits
 from library_growth import library_growth
 from scaling import scaling
 from stores import scratch
@@ -18,7 +19,7 @@ from stores import scratch
 COMPARABLE = {part.__name__: part for part in (
     speed.standard, speed.shapes, speed.growth, speed.objects, speed.latency, speed.nesting, speed.daemon)}
 # Release 1 cannot pass these.
-UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth)}
+UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, edits)}
 
 
 def parse_arguments():

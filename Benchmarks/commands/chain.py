@@ -1,5 +1,4 @@
 """Measures a chain of 500 shops, and exits 1 if a figure is past its limit. Usage: chain.py BUILD_FOLDER"""
-import glob
 import json
 import socket
 import sys
@@ -13,7 +12,7 @@ from statistics import median
 import figures
 import processes
 from figures import report
-from processes import memory, serving, tidemark
+from processes import memory, on_day, serving, tidemark
 from stores import Store, scratch
 
 SHOPS, PRODUCTS, SALES = 500, 20_000, 1_000_000
@@ -128,19 +127,6 @@ def requests_of_other_tills(chain, url):
             seller.run("sync", *flags)
         time.sleep(1)
         report("Requests from 10 other tills, for 30 sales of one shop", len(requests) - before, "", 0)
-
-
-@contextmanager
-def on_day(day):
-    """Every process that is started meanwhile has its clock this many days ahead."""
-    faked = {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0], "FAKETIME": f"+{day}d",
-             "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    processes.ENVIRONMENT.update(faked)
-    try:
-        yield
-    finally:
-        for name in faked:
-            del processes.ENVIRONMENT[name]
 
 
 def growth_of_a_till(folder):

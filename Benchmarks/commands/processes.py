@@ -1,4 +1,5 @@
 """Running and measuring the executables."""
+import glob
 import http.client
 import json
 import re
@@ -56,8 +57,21 @@ def serving(*arguments):
         process.wait()
 
 
-def hub(folder):
-    return serving("hub", "serve", "--data", folder / "hub.db", "--listen", "127.0.0.1:0", "--no-auth")
+def hub(folder, *flags):
+    return serving("hub", "serve", "--data", folder / "hub.db", "--listen", "127.0.0.1:0", "--no-auth", *flags)
+
+
+@contextmanager
+def on_day(day):
+    """Every process that is started meanwhile has its clock this many days ahead."""
+    faked = {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0], "FAKETIME": f"+{day}d",
+             "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    ENVIRONMENT.update(faked)
+    try:
+        yield
+    finally:
+        for name in faked:
+            del ENVIRONMENT[name]
 
 
 def memory(server, kind="VmRSS"):

@@ -9,6 +9,8 @@ package struct Reversal {
     package private(set) var changedNames: Set<Bytes> = []
     /// The cells that someone has set since, each with the value that it would have got back.
     package private(set) var leftAlone: [Bytes: Bytes?] = [:]
+    /// Those of them that were set to the very value which a change had written.
+    package private(set) var setAgain: Set<Bytes> = []
     /// The stamp of the earliest create that was reversed.
     package private(set) var reversedCreate: Stamp?
     private var cells: [Bytes: Cell]
@@ -35,7 +37,12 @@ package struct Reversal {
         }
         var reverted: Set<Bytes> = []
         for cell in written.cells where !cell.isMark && !cell.isCompanion {
-            if stands(cell) { reverted.insert(cell.name) } else { leaveAlone(cell.name, for: replaced) }
+            if stands(cell) {
+                reverted.insert(cell.name)
+            } else {
+                leaveAlone(cell.name, for: replaced)
+                if cells[cell.name]?.value == cell.value { setAgain.insert(cell.name) }
+            }
         }
         // These are the values that a floor has dropped.
         for cell in replaced.cells where !cell.isMark && !cell.isCompanion && written[cell.name] == nil {

@@ -43,12 +43,12 @@ package struct Counter {
     /// Whether anyone has added to the property, or set it as a counter.
     package var isInUse: Bool { state[nameOfReplacedTotals] != nil || !totals.isEmpty }
 
-    /// The companion of a set, which says that it replaces every add that the state has.
+    /// The companion of a set, which says that it replaces every add that the state has, and those of some other totals.
     ///
     /// It keeps what earlier sets replaced of totals that have yet to arrive, as after a restore of the hub.
-    package var replacingAllAdds: Field {
+    package func replacingAllAdds(and others: [Total]) -> Field {
         var replaced = replacedTotals
-        for total in totals where total.progress.amount(since: replaced[total.label]) != nil {
+        for total in totals + others where total.progress.amount(since: replaced[total.label]) != nil {
             replaced[total.label] = total.progress
         }
         let members = replaced.sorted { $0.key < $1.key }.map { label, progress in

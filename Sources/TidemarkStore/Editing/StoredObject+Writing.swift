@@ -7,8 +7,11 @@ extension StoredObject {
     ///
     /// A property that has a companion gets the next one whatever this store's model says, since another device's model
     /// may go by it.
-    mutating func write(_ fields: [Field], at stamp: Stamp) {
-        let hasCompanions = state.hasCompanions
+    ///
+    /// - Parameter earlier: A state from the history that the values come from. A set replaces its adds too, since a revival
+    ///   elsewhere may bring those back.
+    mutating func write(_ fields: [Field], at stamp: Stamp, havingSeen earlier: ObjectState = ObjectState()) {
+        let hasCompanions = state.hasCompanions || earlier.hasCompanions
         var companions: [Field] = []
         var bases: [Bytes: [Cell.Base]] = [:]
         var replacingAdds: [Bytes] = []
@@ -17,7 +20,10 @@ extension StoredObject {
             let strategy = attribute?.spec.merge
             guard strategy != nil || hasCompanions, CellName.splitMember(name) == nil else { continue }
             let counter = Counter(name, in: state)
-            if strategy == .counter || counter.isInUse { companions.append(counter.replacingAllAdds) }
+            let earlierTotals = Counter(name, in: earlier).totals
+            if strategy == .counter || counter.isInUse || !earlierTotals.isEmpty {
+                companions.append(counter.replacingAllAdds(and: earlierTotals))
+            }
             if counter.added != nil { replacingAdds.append(name) }
             if let attribute, strategy == .text || strategy == .fields {
                 bases[name] = state.basesOfWrite(to: name, withDefault: attribute.defaultValue.json) ?? []

@@ -78,13 +78,22 @@ package final class Undoer {
         if !leftAlone.isEmpty { try skip(loaded, because: reason(forLeaving: leftAlone, of: loaded)) }
 
         var object = loaded
-        if object.state.existence == .deleted {
-            object.state.revive(at: try transaction.clock.stamp(justAbove: object))
-        }
-        if !fields.isEmpty { object.write(fields, at: try transaction.clock.stamp(over: object)) }
+        if object.state.existence == .deleted { try revive(&object, marking: reversal.setAgain) }
+        if !fields.isEmpty { object.write(fields, at: try transaction.clock.stamp(over: object), havingSeen: earlier) }
         guard !fields.isEmpty || loaded.state.existence == .deleted else { return }
         try transaction.rows.update(object)
         revertedCount += 1
+    }
+
+    /// A value that someone has set again gets a stamp of its own. With the revival's, a second undo would take it for the
+    /// write that it equals.
+    private func revive(_ object: inout StoredObject, marking setAgain: Set<Bytes>) throws {
+        let revival = try transaction.clock.stamp(justAbove: object)
+        object.state.revive(at: revival)
+        let cells = object.state.cells.filter { $0.stamp == revival && setAgain.contains($0.name) }
+        guard !cells.isEmpty else { return }
+        let fields = cells.map { Field(name: $0.name, value: $0.value) }
+        object.state.write(fields, at: try transaction.clock.stamp(justAbove: object))
     }
 
     /// What a state shows under the name of a cell.

@@ -58,6 +58,9 @@ struct Editors {
         let objectID = ObjectID(entity: Self.entity, id: id)
         let fields = [Field(name: Bytes(property.rawValue), value: value.json)]
         let floor = try replica.floor(of: id)
+        if before.isEmpty, let own = try replica.ownValue(of: property, inTombstone: id) {
+            try witness.ledger.record(nil, on: id, from: [property: own], to: [:])
+        }
         try ObjectService(replica.container).apply([
             isAdd ? .add(objectID, amounts: fields) : .put(objectID, fields: fields)
         ])
@@ -149,7 +152,15 @@ extension Replica {
             uniqueKeysWithValues: Token.Property.allCases.map { ($0, (values[$0.rawValue] ?? .null).description) })
     }
 
-    fileprivate func floor(of id: String) throws -> Stamp? {
-        try store.read { try $0.load(ObjectKey(entity: Bytes(Editors.entity), id: Bytes(id)))?.state.floor }
+    fileprivate func floor(of id: String) throws -> Stamp? { try state(of: id)?.floor }
+
+    /// Whoever writes a property has seen the value that they gave it before, even if a delete has hidden that since.
+    fileprivate func ownValue(of property: Token.Property, inTombstone id: String) throws -> String? {
+        guard let cell = try state(of: id)?[Bytes(property.rawValue)] else { return nil }
+        return try cell.stamp.replica == store.read(\.replica) ? cell.value.string : nil
+    }
+
+    private func state(of id: String) throws -> ObjectState? {
+        try store.read { try $0.load(ObjectKey(entity: Bytes(Editors.entity), id: Bytes(id)))?.state }
     }
 }

@@ -110,6 +110,34 @@ import TidemarkSync
         #expect(try a.undo(.entries([wrong.number])).reverted == 0)
     }
 
+    @Test func aValueThatWasSetAgainStaysThroughASecondUndoOfADelete() throws {
+        try b.put("Item", "x", ["price": 6])
+        try b.delete("Item", "x")
+        try b.sync()
+        let wrong = try #require(a.log().first)
+        try a.put("Item", "x", ["price": 6])
+        for _ in 0..<2 {
+            try a.undo(.entries([wrong.number]))
+            #expect(try a.value("price") == 6)
+        }
+    }
+
+    @Test func anAddThatAnUndoAndARevivalBothBringBackCountsOnce() throws {
+        try b.add(["stock": -5])
+        try room.level()
+        try b.delete("Item", "x")
+        try room.level()
+        let delete = try #require(a.log().first)
+        _ = try Undo(.entries([delete.number]), in: room.c.history()).run()
+        try b.put("Item", "x", ["stock": 0])
+        try b.sync()
+        let create = try #require(a.log().first)
+        try a.undo(.entries([delete.number, create.number]))
+        #expect(try a.value("stock") == 95)
+        try room.level()
+        #expect(try a.value("stock") == 95)
+    }
+
     @Test(arguments: 1...15)
     func anUndoFollowedByItsUndoChangesNothing(seed: Int) throws {
         var random = SeededRandom(seed)
