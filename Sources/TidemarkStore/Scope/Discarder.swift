@@ -84,7 +84,8 @@ package struct Discarder {
     package func replace(_ key: ObjectKey, with hub: ObjectState?) throws {
         let discarded = try receiptOfDiscarded(in: key)
         try snapshot.connection["DELETE FROM tm_discarded WHERE entity = ? AND id = ?"].run(snapshot.columns(of: key))
-        guard var object = try snapshot.load(key) else { return try take(hub, of: key) }
+        guard let loaded = try snapshot.load(key) else { return try take(hub, of: key) }
+        var object = loaded
         var kept = ObjectState(
             cells: object.state.cells.filter { $0.isUnsent || $0.pending != nil && !discarded.isReceipt(for: $0) })
         let hubHasObject = (hub?.existence ?? .unknown) != .unknown
@@ -102,7 +103,7 @@ package struct Discarder {
         let merge = ObjectPull(
             of: object, incoming: hub ?? ObjectState(), clock: transaction.clock,
             rights: transaction.scopeAtStart.rights)
-        guard !merge.merged.cells.isEmpty else { return try Evictor(in: transaction).evict(object) }
+        guard !merge.merged.cells.isEmpty else { return try Evictor(in: transaction).evict(loaded) }
         for write in merge.lost { try transaction.conflicts.record(write, of: key) }
         object.state = merge.merged
         try transaction.rows.update(object)

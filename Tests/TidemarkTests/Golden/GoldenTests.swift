@@ -128,7 +128,7 @@ import TidemarkStore
             }
             operations.insert(operation)
         }
-        #expect(operations == Set(HubRequest.Operation.allCases))
+        #expect(operations == [.pull, .push, .wait, .digest])
     }
 
     @Test func aHistoryTokenThatAProgramKeptStillWorks() throws {

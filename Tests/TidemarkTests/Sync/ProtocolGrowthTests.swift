@@ -63,7 +63,7 @@ import TidemarkSync
             stated += [try member("can", of: message.body), try member("can", of: response.body)]
             return .success(response)
         }
-        #expect(stated == ["7", "7"])
+        #expect(stated == ["15", "15"])
     }
 
     @Test func unknownFieldsAndCapabilitiesAreSkippedByBothSides() throws {
