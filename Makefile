@@ -61,13 +61,13 @@ fuzz: packages
 # BASELINE names a second build folder, whose figures this build may not be a tenth worse than.
 bench: build
 	$(RELEASE) --product tidemark-bench
-	@scripts/install-packages python3 sqlite3 time libfaketime
+	@scripts/install-packages python3 sqlite3 time faketime
 	@python3 -B Benchmarks/commands .build/release $(PARTS) $(if $(BASELINE),--baseline $(BASELINE))
 
 bench-fleet: build
 	$(RELEASE) --product tidemark-bench-fleet
 	@scripts/server fetch
-	@scripts/install-packages python3 time libfaketime
+	@scripts/install-packages python3 time faketime
 	@Benchmarks/run-fleet .build/release
 	@python3 -B Benchmarks/commands/chain.py .build/release
 

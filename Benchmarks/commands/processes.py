@@ -1,5 +1,4 @@
 """Running and measuring the executables."""
-import glob
 import http.client
 import json
 import re
@@ -49,7 +48,13 @@ def library(*arguments):
 def serving(*arguments):
     process = subprocess.Popen([executable(), *arguments], stderr=subprocess.PIPE, text=True, env=ENVIRONMENT)
     try:
-        line = next(line for line in process.stderr if "Serving" in line)
+        log = ""
+        for line in process.stderr:
+            if "Serving" in line:
+                break
+            log += line
+        else:
+            sys.exit(f"{arguments[:2]} ended with {process.wait()}: {log}")
         url = re.search(r"http://[\d.]+:\d+", line)  # A daemon without a hub names none.
         yield Server(Path("/proc", str(process.pid)), url[0] if url else None)
     finally:
@@ -64,14 +69,17 @@ def hub(folder, *flags):
 @contextmanager
 def on_day(day):
     """Every process that is started meanwhile has its clock this many days ahead."""
-    faked = {"LD_PRELOAD": glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")[0], "FAKETIME": f"+{day}d",
-             "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-    ENVIRONMENT.update(faked)
-    try:
-        yield
-    finally:
-        for name in faked:
-            del ENVIRONMENT[name]
+    # If the library had to make its own shared memory, it would set a variable before `main`, and Swift would then find no
+    # arguments. So one process of faketime keeps that memory for them all.
+    names = ["LD_PRELOAD", "FAKETIME", "FAKETIME_SHARED", "FAKETIME_DONT_FAKE_MONOTONIC"]
+    command = ["faketime", "-m", "--exclude-monotonic", "-f", f"+{day}d", "sh", "-c", f"printenv {' '.join(names)} && cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as keeper:
+        ENVIRONMENT.update({name: keeper.stdout.readline().strip() for name in names})
+        try:
+            yield
+        finally:
+            for name in names:
+                del ENVIRONMENT[name]
 
 
 def memory(server, kind="VmRSS"):

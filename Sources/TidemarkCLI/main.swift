@@ -8,7 +8,7 @@ Connection.disableMemoryStatistics()
 setenv("LIBDISPATCH_LOG", "NO", 0)
 
 do {
-    let arguments = try (1..<Int(CommandLine.argc)).map { index in
+    let arguments = try (0..<Int(CommandLine.argc)).dropFirst().map { index in
         guard let text = CommandLine.unsafeArgv[index], let argument = String(validatingCString: text)
         else {
             throw TidemarkError(

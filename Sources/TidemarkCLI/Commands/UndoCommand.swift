@@ -70,6 +70,7 @@ extension Undo {
         defer { bar?.clear() }
         var undo = self
         undo.onProgress = { bar?.show($0) }
+        undo.onNotice = Console.notice
         undo.onSkip = { object, reason in
             bar?.clear()
             Console.notice("Left alone in \(object): \(reason)")
@@ -84,7 +85,7 @@ extension UndoReport {
     }
 
     fileprivate func text(isDryRun: Bool) -> String {
-        guard reverted + skipped > 0 else { return "There is nothing to undo." }
+        guard reverted + skipped > 0 else { return "Nothing is left to undo." }
         return "\(reverted.counting("object")) \(isDryRun ? "would be " : "")reverted, \(skipped.grouped) skipped"
     }
 }

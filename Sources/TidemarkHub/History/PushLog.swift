@@ -3,7 +3,7 @@ import TidemarkProtocol
 
 /// The pushes of one space that changed something: who sent each, when, and which positions it took.
 ///
-/// The pushes of one round form an *entry*. Its number is its first position, so no number is ever used twice, and its first
+/// The pushes of one round form an *entry*. Its number is its first position, so only a restored hub uses one twice, and its first
 /// push has its counts. `ChangeLog` has what the pushes changed.
 struct PushLog {
     struct Record {

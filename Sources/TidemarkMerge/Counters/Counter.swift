@@ -29,10 +29,15 @@ package struct Counter {
         return amounts.isEmpty ? nil : amounts.reduce(.zero, +)
     }
 
+    /// What the adds count from if nobody has set the counter: the default that its first adder knew. So a later default, or
+    /// a device's lack of one, changes no sum.
+    package var start: Amount? { totals.filter { $0.counts(in: state) }.min { $0.begun < $1.begun }?.start }
+
     /// What shows, given the value that was last set. Null counts as zero. Anything else that is no number stays as it is.
     package func value(from base: Bytes?) -> Bytes? {
         guard let added else { return base }
-        guard let base, !base.isNull else { return added.json }
+        guard let base else { return ((start ?? .zero) + added).json }
+        guard !base.isNull else { return added.json }
         guard let start = Amount(json: base) else { return base }
         let sum = (start + added).json
         return base.isString ? sum.jsonString : sum
@@ -55,6 +60,13 @@ package struct Counter {
             Field(name: label, value: Bytes(jsonArray: [JSONValue(progress.number).json, progress.sum.json]))
         }
         return Field(name: nameOfReplacedTotals, value: Bytes(jsonObject: members))
+    }
+
+    /// The adds that this state's set has replaced, beyond those that the set of an earlier state had.
+    package func addsReplaced(since earlier: ObjectState) -> Amount? {
+        let before = Counter(property, in: earlier).replacedTotals
+        let amounts = replacedTotals.compactMap { label, progress in progress.amount(since: before[label]) }
+        return amounts.isEmpty ? nil : amounts.reduce(.zero, +)
     }
 
     /// How far a total had come when the counter was last set, if that set had seen it.

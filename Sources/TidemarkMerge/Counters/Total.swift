@@ -3,7 +3,8 @@ import TidemarkBase
 /// The adds that one writer has made to one counter, as their cell holds them.
 ///
 /// Only that writer adds to it, so of two copies the one with the later add includes the other. The cell's name says who
-/// the writer is and when its first add was. Its value is `[number, sum, time]`, with a fourth element after a revival.
+/// the writer is and when its first add was. Its value is `[number, sum, time, revived, start]`, and the last two
+/// may be left out if they are 0.
 package struct Total: Equatable, Sendable {
     /// What names one add among all that a writer has made.
     package struct Add: Equatable, Sendable {
@@ -28,9 +29,12 @@ package struct Total: Equatable, Sendable {
     package var sum: Amount
     /// The time in the stamp of the latest revival that brought it back, or 0.
     var revived: Int = 0
+    /// The counter's default when the first add was made.
+    let start: Amount
 
     /// A total that has yet to get its first add.
-    package init(of property: Bytes, writer: UInt64, begun: UInt64) {
+    package init(of property: Bytes, writer: UInt64, begun: UInt64, start: Amount = .zero) {
+        self.start = start
         name = Companion.name(.total, of: property, label: Bytes(writer.hexadecimal + begun.hexadecimal))
         self.writer = writer
         self.begun = begun
@@ -53,11 +57,14 @@ package struct Total: Equatable, Sendable {
         self.sum = sum
         latest = Add(number: number, time: time)
         revived = parts.dropFirst(3).first?.integer ?? 0
+        start = parts.dropFirst(4).first.flatMap { Amount(json: $0.json) } ?? .zero
     }
 
     package var field: Field {
-        let parts = [JSONValue(latest.number), JSONValue(canonical: sum.json), JSONValue(latest.time)]
-        return Field(name: name, value: JSONValue(revived == 0 ? parts : parts + [JSONValue(revived)]).json)
+        var parts = [JSONValue(latest.number), JSONValue(canonical: sum.json), JSONValue(latest.time)]
+        if revived != 0 || !start.isZero { parts.append(JSONValue(revived)) }
+        if !start.isZero { parts.append(JSONValue(canonical: start.json)) }
+        return Field(name: name, value: JSONValue(parts).json)
     }
 
     /// What it shares with every copy of it, and with no other total of its counter.

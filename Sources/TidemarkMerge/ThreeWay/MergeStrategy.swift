@@ -25,7 +25,7 @@ public enum MergeStrategy: String, CaseIterable, Sendable {
             return TextMerge.merge(mine.unquoted, with: theirs.unquoted, from: base.unquoted)?.jsonString
         case .fields:
             var merge = FieldsMerge()
-            return try? merge.merge(objects: mine, theirs, from: base)
+            return try? merge.merge(objects: mine, theirs, from: base.isNull ? nil : base)
         }
     }
 }

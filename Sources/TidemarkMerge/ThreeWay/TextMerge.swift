@@ -5,7 +5,7 @@ import TidemarkBase
 /// Each edit is compared with the text that both started from. Changes with only blanks between them form a *passage*, since
 /// a comparison may put one and the same change on either side of a blank. A passage that one edit has changed is taken from
 /// that edit, and one that both have changed alike is taken once. The rest is looked at more closely, and whatever is then
-/// still in doubt ends the merge. So does a result that has a line more often than either edit.
+/// still in doubt ends the merge. So does a result that has something twice which both edits have moved or added.
 struct TextMerge {
     private enum Unit {
         case line, word
@@ -55,8 +55,10 @@ struct TextMerge {
         func closed(_ text: Bytes) -> Bytes { Bytes(Array(text) + [UInt8(ascii: "\n")]) }
         var merge = TextMerge()
         guard let merged = merge.merge(closed(mine), closed(theirs), from: closed(base), by: .line) else { return nil }
-        guard merged.last == UInt8(ascii: "\n"), !doublesALine(merged, of: closed(mine), closed(theirs), closed(base))
-        else { return nil }
+        guard merged.last == UInt8(ascii: "\n") else { return nil }
+        for unit in [Unit.line, .word] where doubles(unit, in: merged, of: closed(mine), closed(theirs), closed(base)) {
+            return nil
+        }
         return merged.slice(0..<merged.count - 1)
     }
 
@@ -142,18 +144,21 @@ struct TextMerge {
         return TextPieces.words(of: Bytes(Array(last) + next)).count == 2
     }
 
-    /// Both edits may have moved or added the same line, at different places. A line that the base has several times, such
-    /// as a rule or a bracket, is meant to repeat.
-    private static func doublesALine(_ merged: Bytes, of mine: Bytes, _ theirs: Bytes, _ base: Bytes) -> Bool {
+    /// Both edits may have moved the same words, or added the same line, to different places. A line that the base has several
+    /// times, such as a rule or a bracket, is meant to repeat.
+    private static func doubles(_ unit: Unit, in merged: Bytes, of mine: Bytes, _ theirs: Bytes, _ base: Bytes) -> Bool
+    {
         func counts(_ text: Bytes) -> [Bytes: Int] {
             Dictionary(
-                TextPieces.lines(of: text).filter { !TextPieces.isBlank($0) }.map { ($0, 1) }, uniquingKeysWith: +)
+                unit.pieces(of: text).lazy.filter { !TextPieces.isBlank($0) }.map { ($0, 1) }, uniquingKeysWith: +)
         }
         let inBase = counts(base)
         let inMine = counts(mine)
         let inTheirs = counts(theirs)
-        return counts(merged).contains { line, count in
-            count > max(inMine[line] ?? 1, inTheirs[line] ?? 1) && inBase[line] ?? 0 < 2
+        return counts(merged).contains { piece, count in
+            guard count > max(inMine[piece] ?? 1, inTheirs[piece] ?? 1) else { return false }
+            let wasOnlyMoved = inMine[piece] == inBase[piece] && inTheirs[piece] == inBase[piece]
+            return wasOnlyMoved || unit == .line && inBase[piece] ?? 0 < 2
         }
     }
 }

@@ -60,7 +60,6 @@ extension ObjectState {
         let stored = self[attribute.originalName]?.value
         let counter = Counter(attribute.originalName, in: self)
         guard counter.added != nil else { return stored }
-        let base = stored.map { attribute.reading($0)?.json ?? $0 } ?? attribute.defaultValue.json
-        return counter.value(from: base)
+        return counter.value(from: stored.map { attribute.reading($0)?.json ?? $0 })
     }
 }

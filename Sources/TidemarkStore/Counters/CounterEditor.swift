@@ -23,7 +23,9 @@ package struct CounterEditor {
             let own = Counter(property, in: object.state).totals.last {
                 $0.writer == writer && $0.isAboveFloor(of: object.state)
             }
-            var total = own ?? Total(of: property, writer: writer, begun: stamp.time)
+            let counter = object.entity?.property(originallyNamed: property)
+            let start = counter.flatMap { Amount(json: $0.defaultValue.json) } ?? .zero
+            var total = own ?? Total(of: property, writer: writer, begun: stamp.time, start: start)
             total.latest = add
             total.sum = total.sum + amount
             fields.append(total.field)

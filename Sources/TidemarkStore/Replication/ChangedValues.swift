@@ -44,4 +44,20 @@ package enum ChangedValues {
         }
         return JSONValue(canonical: Bytes(jsonObject: fields.sorted { $0.name < $1.name }))
     }
+
+    /// The values that a change replaced. A counter that it set has the number that it showed until then.
+    package static func json(of replaced: ObjectState, replacedBy written: ObjectState, as entity: Entity?) -> JSONValue
+    {
+        var shown = replaced
+        for cell in written.cells where cell.companionKind == .replacedTotals {
+            let name = CellName.property(of: cell.name)
+            let base = replaced[name]?.value ?? entity?.property(originallyNamed: name)?.defaultValue.json ?? .null
+            guard written.floor == nil, let added = Counter(name, in: written).addsReplaced(since: replaced),
+                let start = base.isNull ? .zero : Amount(json: base)
+            else { continue }
+            let sum = (start + added).json
+            shown.set(Cell(name: name, value: base.isString ? sum.jsonString : sum))
+        }
+        return json(of: shown, as: entity, addsSince: nil)
+    }
 }

@@ -47,12 +47,14 @@ package struct StagedChanges {
         }
     }
 
-    /// Whether any of the changes deleted this object.
-    func includesDelete(of key: ObjectKey) throws -> Bool {
+    func includesDelete(of key: ObjectKey) throws -> Bool { try includes(key) { $0[CellName.deleted] != nil } }
+
+    /// Whether any of the changes wrote such cells of an object.
+    func includes(_ key: ObjectKey, where isWanted: (_ written: ObjectState) -> Bool) throws -> Bool {
         var isFound = false
         let sql = "SELECT state FROM temp.tm_staged WHERE entity = ? AND id = ? AND NOT is_replaced"
         try connection[sql].scan([.text(key.entity), .text(key.id)]) { row in
-            isFound = try ObjectState(decoding: row.bytes(0))[CellName.deleted] != nil
+            isFound = isWanted(try ObjectState(decoding: row.bytes(0)))
             return !isFound
         }
         return isFound

@@ -15,6 +15,7 @@ package final class Undoer {
 
     private let transaction: Transaction
     private let snapshot: Snapshot
+    private let obstacles: LinkObstacles
     private let onSkip: (ObjectID, _ reason: String) throws -> Void
     /// The created objects that go unless something else refers to them.
     private var linkedCreates: Set<ObjectKey> = []
@@ -24,6 +25,7 @@ package final class Undoer {
         self.onSkip = onSkip
         snapshot = transaction.snapshot
         changes = try StagedChanges(on: snapshot.connection)
+        obstacles = LinkObstacles(snapshot: snapshot, clock: transaction.clock, changes: changes)
     }
 
     /// Reverses all of `changes`. `onProgress` is given the share that is done, from 0 to 1.
@@ -49,10 +51,15 @@ package final class Undoer {
     private func write(_ reversal: Reversal, to object: StoredObject) throws {
         let earlier = reversal.state
         let existence = object.state.existence
-        if earlier.existence == .live, existence == .live || existence == .deleted {
+        if earlier.existence == .live, existence == .deleted,
+            let parent = try obstacles.deletedParent(of: object, with: earlier)
+        {
+            try skip(object, because: "it needs \(snapshot.objectID(of: parent)), which has been deleted since.")
+        } else if earlier.existence == .live, existence == .live || existence == .deleted {
             try writeValues(of: earlier, from: reversal, to: object)
         } else if existence != .live {
-            if reversal.reversedCreate == nil { try skip(object, because: "it has been deleted since.") }
+            let reason = existence == .erased ? "it was erased, and cannot come back." : "it has been deleted since."
+            if reversal.reversedCreate == nil { try skip(object, because: reason) }
         } else if reversal.wasEditedSinceCreate {
             try skip(object, because: "it has been edited since it was created.")
         } else if object.relationships.isEmpty {
@@ -73,7 +80,11 @@ package final class Undoer {
             let wanted = value(of: name, in: earlier, of: loaded)
             guard wanted != value(of: name, in: loaded.state, of: loaded) else { continue }
             let field = Field(name: name, value: wanted)
-            if try leadsToDeletedObject(field, of: loaded) { leftAlone.append(name) } else { fields.append(field) }
+            if try obstacles.standInTheWay(of: field, in: loaded) {
+                leftAlone.append(name)
+            } else {
+                fields.append(field)
+            }
         }
         if !leftAlone.isEmpty { try skip(loaded, because: reason(forLeaving: leftAlone, of: loaded)) }
 
@@ -99,7 +110,9 @@ package final class Undoer {
     /// What a state shows under the name of a cell.
     private func value(of name: Bytes, in state: ObjectState, of object: StoredObject) -> Bytes {
         guard let attribute = object.entity?.property(originallyNamed: name), attribute.type != nil else {
-            return Counter(name, in: state).value(from: state[name]?.value) ?? .null
+            // Without a model, only a counter's totals say what its default is.
+            let start = Counter(name, in: object.state).start?.json
+            return Counter(name, in: state).value(from: state[name]?.value) ?? start ?? .null
         }
         // A key shows the id, whatever its cell says.
         return attribute.isKey ? .null : state.json(of: attribute) ?? attribute.defaultValue.json
@@ -107,16 +120,6 @@ package final class Undoer {
 
     private func defaultValue(of name: Bytes, in object: StoredObject) -> Bytes {
         object.entity?.property(originallyNamed: name)?.defaultValue.json ?? .null
-    }
-
-    /// A link to an object that stays deleted would hide its source, or bring its target back.
-    private func leadsToDeletedObject(_ field: Field, of object: StoredObject) throws -> Bool {
-        guard let relationship = object.entity?.property(originallyNamed: CellName.property(of: field.name)),
-            relationship.holdsLinks, !field.value.isNull,
-            let id = CellName.splitMember(field.name)?.id ?? field.value.asID,
-            let target = try snapshot.resolve(id, in: relationship.target)
-        else { return false }
-        return try target.state.existence != .live && !changes.includesDelete(of: target.key)
     }
 
     private func reason(forLeaving names: [Bytes], of object: StoredObject) -> String {

@@ -54,6 +54,8 @@ package struct HubHistory {
         ask = { query in try retrying { try Self.page(in: send(query)) } }
     }
 
+    func firstPage(of query: HistoryQuery) throws -> Page { try ask(query) }
+
     /// Visits the pages of a query in turn.
     package func pages(of query: HistoryQuery, _ visit: (Page) throws -> Void) throws {
         var query = query
@@ -92,7 +94,7 @@ package struct HubHistory {
                         entry: page.contents.entries[half.entry],
                         kind: half.isCarried ? .carried : Self.kind(of: state),
                         values: ChangedValues.json(of: state, as: entity) { Total(replaced[$0.name])?.progress },
-                        replaced: ChangedValues.json(of: replaced, as: entity, addsSince: nil)))
+                        replaced: ChangedValues.json(of: replaced, replacedBy: state, as: entity)))
             }
         }
         extendLifetime(model)

@@ -30,6 +30,8 @@ package struct Undo {
     package var isDryRun: Bool = false
     /// Is told of each object that is left alone, wholly or in part.
     package var onSkip: (ObjectID, _ reason: String) throws -> Void = { _, _ in }
+    /// Is told what is about to be reversed, and of whatever may make that less than was meant.
+    package var onNotice: (String) -> Void = { _ in }
     /// Is given the share of the reversing that is done, from 0 to 1.
     package var onProgress: (Double) -> Void = { _ in }
 
@@ -39,11 +41,16 @@ package struct Undo {
     }
 
     package func run() throws -> UndoReport {
-        let (rights, cursor) = try history.store.read { (try $0.scope().rights, try $0.syncRecord().progress.cursor) }
+        let rights = try history.store.read { try $0.scope().rights }
+        let cursor = try history.store.read { try $0.syncRecord().progress.cursor }
         guard isDryRun || !rights.isReadOnly else {
             throw TidemarkError(.forbidden, "This device's token is read-only. Undo on a device that may write.")
         }
-        let pages = try fetch()
+        let pages = try fetch(through: cursor)
+        if try history.store.read({ $0.model == nil }) {
+            onNotice(
+                "This store has no model, so it knows no defaults or links. If other devices have one, undo there.")
+        }
         var report = UndoReport()
         do {
             try history.store.write(.repair, author: "undo") { transaction in
@@ -63,18 +70,55 @@ package struct Undo {
         return report
     }
 
-    private func fetch() throws -> Spool {
+    private func fetch(through cursor: Int) throws -> Spool {
         var spool = Spool(folder: history.store.spoolFolder)
+        var days = 0
+        var hasChanges = false
+        var hasLateChanges = false
         for query in queries {
+            var isFirstPage = true
             try history.pages(of: query) { page in
-                if case .entry(let number) = query.subject, page.contents.entries.isEmpty {
-                    throw Self.missing(entry: number, days: page.contents.days ?? 0)
+                days = page.contents.days ?? 0
+                guard days > 0 else { throw Self.noHistory }
+                if case .entry(let number) = query.subject, isFirstPage {
+                    guard let entry = page.contents.entries.first else { throw Self.missing(entry: number, days: days) }
+                    onNotice(Self.description(of: entry))
                 }
-                guard page.contents.days != 0 else { throw Self.noHistory }
+                isFirstPage = false
+                hasChanges = hasChanges || !page.objects.isEmpty
+                hasLateChanges = hasLateChanges || page.contents.halves.contains { $0.position > cursor }
                 do throws(SystemError) { try spool.append(page.body) } catch { throw Self.scratchFailure(error) }
             }
         }
+        if case .device(let name, let since, _, _) = selection {
+            if !hasChanges { try explainSilence(of: name, days: days) }
+            let now = history.store.environment.now()
+            if now.unixSeconds - since.instant(now: now).unixSeconds > days * 86_400 {
+                onNotice("The hub keeps only \(days.counting("day")) of history. What is older cannot be undone.")
+            }
+        }
+        if hasLateChanges { onNotice("That device is still sending. Run this again to undo the rest.") }
         return spool
+    }
+
+    /// Throws if the history has nothing at all of a device, since its name is then likely mistyped.
+    private func explainSilence(of name: String, days: Int) throws {
+        var query = HistoryQuery(.entries)
+        query.author = name
+        guard let latest = try history.firstPage(of: query).contents.entries.first else {
+            throw TidemarkError(
+                .notFound,
+                "The hub's history of \(days.counting("day")) has nothing from \(name.quoted). "
+                    + "See 'tidemark log' for the names. Nothing was changed.")
+        }
+        onNotice(
+            "\(name.quoted) changed nothing in that time. Its latest entry is of \(latest.time.wholeSeconds.rfc3339).")
+    }
+
+    private static func description(of entry: LogPage.Entry) -> String {
+        let author = entry.author.map { " by \($0.quoted)" } ?? ""
+        let time = entry.time.wholeSeconds.rfc3339
+        return "Entry \(entry.number) has \(entry.objects.counting("object")), sent\(author) at \(time)."
     }
 
     private var queries: [HistoryQuery] {
@@ -108,8 +152,7 @@ package struct Undo {
     }
 
     private static func missing(entry number: Int, days: Int) -> TidemarkError {
-        guard days > 0 else { return noHistory }
-        return TidemarkError(
+        TidemarkError(
             .notFound,
             "The hub's history has no entry \(number). It does not exist, or has expired: the hub keeps \(days.counting("day")). "
                 + "See 'tidemark log'. Nothing was changed.")

@@ -15,6 +15,9 @@ package struct TokenLedger {
     /// The objects in which a removal may rightly be reversed: by an undo, by a restore, or by losing a listed conflict.
     private var unsettled: Set<String> = []
     private var erased: Set<String> = []
+    /// The adds and sets that an erasure has dropped. Only an undo or a restore may bring them back.
+    private var erasedAmounts: Set<Token> = []
+    private var undoneOrRestored: Set<String> = []
     private var hubWasRestored: Bool = false
 
     package init() {}
@@ -41,10 +44,16 @@ package struct TokenLedger {
         removed.formUnion(old.subtracting(new))
     }
 
-    package mutating func noteUndoOrDelete(of id: String) { unsettled.insert(id) }
+    package mutating func noteDelete(of id: String) { unsettled.insert(id) }
+
+    package mutating func noteUndo(of id: String) {
+        unsettled.insert(id)
+        undoneOrRestored.insert(id)
+    }
 
     /// - Parameter staysErased: False if the id was created again in the same command.
-    package mutating func noteErasure(of id: String, staysErased: Bool) {
+    package mutating func noteErasure(of id: String, dropping copies: [Copy], staysErased: Bool) throws {
+        erasedAmounts.formUnion(try copies.flatMap(Token.all).filter { $0.property == .count })
         if staysErased { erased.insert(id) }
         for token in unheard.values.joined() where token.id == id { excuses[token] = .entryErased }
     }
@@ -69,6 +78,7 @@ package struct TokenLedger {
         if let device { lost.formUnion(unheard.removeValue(forKey: device) ?? []) } else { hubWasRestored = true }
         for token in lost { excuses[token] = .thrownAway }
         unsettled.formUnion(before.map(\.object.id))
+        undoneOrRestored.formUnion(before.map(\.object.id))
     }
 
     // MARK: Judging
@@ -89,6 +99,10 @@ package struct TokenLedger {
             try require(
                 final.isDisjoint(with: removed),
                 "this was removed, and is back: \(final.intersection(removed).sorted())")
+        }
+        if !undoneOrRestored.contains(id) {
+            let back = final.intersection(erasedAmounts)
+            try require(back.isEmpty, "this was erased, and still counts: \(back.sorted())")
         }
         let missing = written.filter {
             $0.id == id && !final.contains($0) && !removed.contains($0) && !listed.contains($0)

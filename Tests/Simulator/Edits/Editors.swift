@@ -57,14 +57,14 @@ struct Editors {
         world.note(isAdd ? "add" : "set \(property.rawValue)", "\(replica.name) \(Self.entity) \(id) \(value)")
         let objectID = ObjectID(entity: Self.entity, id: id)
         let fields = [Field(name: Bytes(property.rawValue), value: value.json)]
-        let floor = try replica.floor(of: id)
+        let state = try replica.state(of: id)
         if before.isEmpty, let own = try replica.ownValue(of: property, inTombstone: id) {
             try witness.ledger.record(nil, on: id, from: [property: own], to: [:])
         }
         try ObjectService(replica.container).apply([
             isAdd ? .add(objectID, amounts: fields) : .put(objectID, fields: fields)
         ])
-        if try replica.floor(of: id) != floor { witness.ledger.noteErasure(of: id, staysErased: false) }
+        if try replica.state(of: id).floor != state.floor { try noteErasure(of: id, in: state, staysErased: false) }
         try world.noteCells(replica.textOfStates)
         try witness.ledger.record(token, isAdd: isAdd, on: id, from: before, to: replica.shown(id))
     }
@@ -103,12 +103,18 @@ struct Editors {
     private func delete(_ id: String, on replica: Replica, erasing: Bool) throws {
         let before = try replica.shown(id)
         guard !before.isEmpty else { return }
+        let state = try replica.state(of: id)
         world.note(erasing ? "erase" : "delete", "\(replica.name) \(Self.entity) \(id)")
         try ObjectService(replica.container).delete([ObjectID(entity: Self.entity, id: id)], erasing: erasing)
         try world.noteCells(replica.textOfStates)
-        witness.ledger.noteUndoOrDelete(of: id)
-        if erasing { witness.ledger.noteErasure(of: id, staysErased: true) }
+        witness.ledger.noteDelete(of: id)
+        if erasing { try noteErasure(of: id, in: state, staysErased: true) }
         try witness.ledger.record(nil, on: id, from: before, to: replica.shown(id))
+    }
+
+    private func noteErasure(of id: String, in state: ObjectState, staysErased: Bool) throws {
+        let copies = Cells(state).copies(of: Ref(ObjectKey(entity: Bytes(Self.entity), id: Bytes(id))))
+        try witness.ledger.noteErasure(of: id, dropping: copies, staysErased: staysErased)
     }
 
     /// Undoes one or two of the latest entries, and requires that doing so again changes nothing.
@@ -134,7 +140,7 @@ struct Editors {
         try world.noteCells(replica.textOfStates)
         let after = try Self.ids.map(replica.shown)
         for (index, id) in Self.ids.enumerated() where before[index] != after[index] {
-            witness.ledger.noteUndoOrDelete(of: id)
+            witness.ledger.noteUndo(of: id)
             try witness.ledger.record(nil, on: id, from: before[index], to: after[index])
         }
         _ = try Undo(.entries(numbers), in: history).run()
@@ -152,15 +158,13 @@ extension Replica {
             uniqueKeysWithValues: Token.Property.allCases.map { ($0, (values[$0.rawValue] ?? .null).description) })
     }
 
-    fileprivate func floor(of id: String) throws -> Stamp? { try state(of: id)?.floor }
-
     /// Whoever writes a property has seen the value that they gave it before, even if a delete has hidden that since.
     fileprivate func ownValue(of property: Token.Property, inTombstone id: String) throws -> String? {
-        guard let cell = try state(of: id)?[Bytes(property.rawValue)] else { return nil }
+        guard let cell = try state(of: id)[Bytes(property.rawValue)] else { return nil }
         return try cell.stamp.replica == store.read(\.replica) ? cell.value.string : nil
     }
 
-    private func state(of id: String) throws -> ObjectState? {
-        try store.read { try $0.load(ObjectKey(entity: Bytes(Editors.entity), id: Bytes(id)))?.state }
+    fileprivate func state(of id: String) throws -> ObjectState {
+        try store.read { try $0.load(ObjectKey(entity: Bytes(Editors.entity), id: Bytes(id)))?.state } ?? ObjectState()
     }
 }

@@ -172,6 +172,18 @@ import TidemarkSync
         #expect(try b.value("stock") == 101)
     }
 
+    @Test func addsToADefaultKeepTheirSumWhenThatChangesOrIsUnknown() throws {
+        try a.add(["seats": 3])
+        try room.level()
+        let other = try Model(json: Stockroom.model.replacing(#""default": 2"#, with: #""default": 0"#))
+        _ = try ObjectService(b.container).migrate(to: other, isDryRun: false)
+        try b.add(["seats": 1])
+        try b.sync()
+        let modelless = try room.fleet.device()
+        try modelless.sync()
+        #expect(try b.value("seats") == 6 && modelless.value("seats") == 6)
+    }
+
     @Test func anExportImportedAgainWritesNothing() throws {
         try a.add(["stock": -7])
         try room.level()

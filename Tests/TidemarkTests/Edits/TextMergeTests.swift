@@ -110,6 +110,10 @@ import TidemarkSync
     @Test(arguments: [
         ["it costs 4.50", "it costs 5.50", "it costs 4.75"], ["a\n", "a\nb\n", "a\nc\n"],
         ["a\nb c\nd\n", "a\nd\n", "a\nb C\nd\n"], ["m\na\nb\nc\nd\n", "a\nb\nm\nc\nd\n", "a\nb\nc\nd\nm\n"],
+        [
+            "Call Bob. Pay rent. Buy milk. Fix it.", "Pay rent. Buy milk. Call Bob. Fix it.",
+            "Pay rent. Buy milk. Fix it. Call Bob.",
+        ],
     ])
     func theSamePartDoesNot(texts: [String]) { #expect(merge(texts[0], texts[1], texts[2]) == nil) }
 
@@ -118,6 +122,7 @@ import TidemarkSync
         [#"{"a":{"x":1,"y":2}}"#, #"{"a":{"y":2,"x":1},"b":1}"#, #"{"a":5}"#, #"{"a":5,"b":1}"#],
         [#"{"a":[1]}"#, #"{"a":[1,2]}"#, #"{"a":[0,1]}"#, "none"],
         [#"{"a":{"x":1}}"#, "{}", #"{"a":{"x":2}}"#, "none"],
+        ["null", #"{"a":1}"#, #"{"b":1}"#, #"{"b":1,"a":1}"#],
         ["[1]", "[2]", "[3]", "none"],
     ])
     func fieldsMergeByMember(values: [String]) {

@@ -138,6 +138,68 @@ import TidemarkSync
         #expect(try a.value("stock") == 95)
     }
 
+    @Test(arguments: [true, false])
+    func aPairThatWasMadeSinceIsNotParted(fromTheOtherSide: Bool) throws {
+        try a.put("Label", "l", ["item": "x"])
+        try a.put("Label", "m")
+        try room.level()
+        try b.put("Label", "l", ["item": .null])
+        try room.level()
+        if fromTheOtherSide { try a.put("Item", "x", ["label": "m"]) } else { try a.put("Label", "m", ["item": "x"]) }
+        #expect(try a.undo(by: "b").skipped == 1)
+        #expect(try a.value("label") == "m")
+    }
+
+    @Test func pairsThatWereSwappedAreSwappedBack() throws {
+        try a.put("Item", "y")
+        for (label, item) in ["l": "x", "m": "y"] { try a.put("Label", label, ["item": JSONValue(item)]) }
+        try room.level()
+        let before = try a.export()
+        for (label, item) in ["l": "y", "m": "x"] { try b.put("Label", label, ["item": JSONValue(item)]) }
+        try room.level()
+        #expect(try a.undo(by: "b").skipped == 0 && a.export() == before)
+    }
+
+    @Test func aChildStaysDeletedIfItsParentHasBeenDeletedSince() throws {
+        try a.put("Part", "p", ["item": "x"])
+        try room.level()
+        try b.delete("Part", "p")
+        try room.level()
+        try a.delete("Item", "x")
+        let report = try a.undo(by: "b")
+        #expect(report.reverted == 0 && report.skipped == 1)
+        #expect(try a.conflicts().isEmpty)
+    }
+
+    @Test func aStoreWithoutAModelUndoesAnAddToADefault() throws {
+        try b.add(["seats": 3])
+        try b.sync()
+        try room.fleet.device().undo(by: "b")
+        try room.level()
+        #expect(try a.value("seats") == 2)
+    }
+
+    @Test func aNameThatTheHistoryLacksIsAnErrorAndALongReachGetsANotice() throws {
+        #expect(failure { try a.undo(by: "A") }.contains("nothing from 'A'"))
+        var notices: [String] = []
+        var undo = Undo(
+            .device("a", since: .ago(seconds: 40 * 86_400), until: nil, includesCarried: false), in: a.history())
+        undo.onNotice = { notices.append($0) }
+        _ = try undo.run()
+        #expect(notices.count == 1 && notices[0].contains("only 30 days"))
+    }
+
+    @Test func theHistoryOfASetHasWhatTheCounterShowed() throws {
+        for value in [50, 7] {
+            try a.add(["stock": -10])
+            try a.sync()
+            let shown = try #require(try a.value("stock"))
+            try a.put("Item", "x", ["stock": JSONValue(value)])
+            try a.sync()
+            #expect(try a.changes().first?.replaced == ["stock": shown])
+        }
+    }
+
     @Test(arguments: 1...15)
     func anUndoFollowedByItsUndoChangesNothing(seed: Int) throws {
         var random = SeededRandom(seed)

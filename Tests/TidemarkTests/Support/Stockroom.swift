@@ -15,7 +15,9 @@ final class Stockroom {
               "cash": {"type": "decimal?", "merge": "counter"}, "note": {"type": "string?", "merge": "text"},
               "form": {"type": "json", "default": {}, "merge": "fields"}},
             "relationships": {"shelf": {"to": "Shelf", "inverse": "items", "optional": true},
+                              "label": {"to": "Label", "inverse": "item", "optional": true},
                               "parts": {"to": "Part", "many": true, "inverse": "item", "onDelete": "cascade"}}},
+          "Label": {"relationships": {"item": {"to": "Item", "inverse": "label", "optional": true}}},
           "Part": {"relationships": {"item": {"to": "Item", "inverse": "parts"}}},
           "Shelf": {"relationships": {"items": {"to": "Item", "many": true, "inverse": "shelf"}}}}}
         """
