@@ -5,33 +5,42 @@ import TidemarkBase
 /// That record is a companion of the property's cell, and holds only while the two have the same stamp. So a write by a
 /// device that keeps no record is not taken for one that has seen what the write before it had.
 package struct Ancestry {
+    /// Two copies of a store can give different values one stamp, so a write is known by a check of its value too.
+    struct Write: Equatable {
+        let stamp: Stamp
+        /// It is too short to give away a value that has been erased.
+        let check: UInt16
+    }
+
     private static let maxWriters: Int = 16
     private static let maxRecordBytes: Int = 2048
 
-    let stamp: Stamp
+    private let own: Write
     /// Nil if the write has no record, or a malformed one.
-    let seen: [Stamp]?
+    let seen: [Write]?
 
     package init(of cell: Cell, in state: ObjectState) {
-        self.init(stamp: cell.stamp, record: state.record(of: cell) ?? "")
+        self.init(of: cell, record: state.record(of: cell) ?? "")
     }
 
-    /// A record is a JSON array of stamps, each as 32 hexadecimal digits.
-    package init(stamp: Stamp, record: Bytes) {
-        self.stamp = stamp
-        seen = record.count > Self.maxRecordBytes ? nil : JSONValue(canonical: record).all(Self.stamp)
+    /// A record is a JSON array of writes, each as 36 hexadecimal digits.
+    init(of cell: Cell, record: Bytes) {
+        own = Write(cell)
+        seen = record.count > Self.maxRecordBytes ? nil : JSONValue(canonical: record).all(Write.init(json:))
     }
 
     /// The record of a write that has seen these.
-    package static func record(after writes: [Ancestry]) -> Bytes {
+    package static func record(after ancestries: [Ancestry]) -> Bytes {
         var writers: Set<UInt64> = []
-        let latestFirst = writes.flatMap(\.stamps).sorted(by: >)
-        let kept = latestFirst.filter { writers.insert($0.replica).inserted }.prefix(maxWriters)
-        return JSONValue(kept.map { JSONValue($0.time.hexadecimal + $0.replica.hexadecimal) }).json
+        let latestFirst = ancestries.flatMap(\.writes).sorted { $0.stamp > $1.stamp }
+        let kept = latestFirst.filter { writers.insert($0.stamp.replica).inserted }.prefix(maxWriters)
+        return JSONValue(kept.map(\.json)).json
     }
 
     /// The time of the latest write of a replica that this one is, or had seen.
-    func latestTime(of replica: UInt64) -> UInt64? { stamps.filter { $0.replica == replica }.map(\.time).max() }
+    func latestTime(of replica: UInt64) -> UInt64? {
+        writes.filter { $0.stamp.replica == replica }.map(\.stamp.time).max()
+    }
 
     /// Whether it is, or had seen, that write or a later one of the same replica.
     ///
@@ -43,15 +52,26 @@ package struct Ancestry {
     }
 
     /// Whether its record has that very write.
-    func names(_ other: Stamp) -> Bool { seen?.contains(other) ?? false }
+    func names(_ other: Cell) -> Bool { seen?.contains(Write(other)) ?? false }
 
-    private var stamps: [Stamp] { [stamp] + (seen ?? []) }
+    private var writes: [Write] { [own] + (seen ?? []) }
+}
 
-    private static func stamp(in json: JSONValue) -> Stamp? {
-        guard json.json.isString, case let digits = json.json.unquoted, digits.count == 32 else { return nil }
+extension Ancestry.Write {
+    fileprivate init(_ cell: Cell) {
+        self.init(stamp: cell.stamp, check: UInt16(truncatingIfNeeded: cell.value.fingerprint))
+    }
+
+    fileprivate init?(json: JSONValue) {
+        guard json.json.isString, case let digits = json.json.unquoted, digits.count == 36 else { return nil }
         guard let time = UInt64(digits.slice(0..<16).string, radix: 16) else { return nil }
-        guard let replica = UInt64(digits.slice(from: 16).string, radix: 16) else { return nil }
-        return Stamp(time: time, replica: replica)
+        guard let replica = UInt64(digits.slice(16..<32).string, radix: 16) else { return nil }
+        guard let check = UInt16(digits.slice(from: 32).string, radix: 16) else { return nil }
+        self.init(stamp: Stamp(time: time, replica: replica), check: check)
+    }
+
+    fileprivate var json: JSONValue {
+        JSONValue(stamp.time.hexadecimal + stamp.replica.hexadecimal + UInt64(check).hexadecimal.suffix(4))
     }
 }
 

@@ -35,7 +35,7 @@ package struct ThreeWayMerge {
 
     /// Whether one of the two had seen the other, as happens when the reply to a push is lost.
     private func followsTheOther(_ mine: Cell, _ theirs: Cell) -> Bool {
-        if theirs.beats(mine) { return Ancestry(of: theirs, in: incoming).names(mine.stamp) }
+        if theirs.beats(mine) { return Ancestry(of: theirs, in: incoming).names(mine) }
         return mine.pending?.bases?.contains { $0.cell.isSameWrite(as: theirs) } ?? false
     }
 
@@ -61,10 +61,10 @@ package struct ThreeWayMerge {
     /// rival has removed.
     private static func isLatestShared(_ base: Cell.Base, by mine: Ancestry, _ theirs: Ancestry) -> Bool {
         // A rival that overwrote the hub's value unseen has listed it. Nobody has listed a value that never left this store.
-        let wasSeen = base.wasOnHub ? theirs.includes(base.stamp) : theirs.names(base.stamp)
+        let wasSeen = base.wasOnHub ? theirs.includes(base.stamp) : theirs.names(base.cell)
         guard wasSeen else { return false }
-        let ancestry = Ancestry(stamp: base.stamp, record: base.seen)
-        return (mine.seen ?? []).allSatisfy { stamp in
+        let ancestry = Ancestry(of: base.cell, record: base.seen)
+        return (mine.seen ?? []).map(\.stamp).allSatisfy { stamp in
             guard let time = theirs.latestTime(of: stamp.replica) else { return true }
             return ancestry.includes(Stamp(time: min(time, stamp.time), replica: stamp.replica))
         }

@@ -3,6 +3,7 @@ import Testing
 import Tidemark
 import TidemarkBase
 import TidemarkMerge
+import TidemarkStore
 import TidemarkSync
 
 @Suite struct TextMergeTests {
@@ -59,6 +60,23 @@ import TidemarkSync
         let conflict = try #require(room.conflicts().first)
         #expect(conflict.discarded == texts[0])
         #expect(conflict.explanation.contains("is wet") && conflict.explanation.contains("is gone"))
+    }
+
+    @Test func aWriteThatHadSeenACopysEditOfTheSameStampIsStillARival() throws {
+        let room = try Stockroom()
+        room.a.clockOffset.with { $0 = 3_600_000_000 }
+        try room.a.put("Item", "x", ["note": "The roof is dry."])
+        try room.level()
+        let sharedID = try room.b.store.read(\.replica)
+        try room.c.store.write { try $0.replicator.renameReplica(to: sharedID) }
+        try room.b.put("Item", "x", ["note": "The roof is wet."])
+        try room.c.put("Item", "x", ["note": "The roof is gone."])
+        try room.b.sync()
+        try room.a.sync()
+        try room.a.put("Item", "x", ["note": "The roof is very wet."])
+        try room.level()
+        #expect(try room.c.value("note") == "The roof is very wet.")
+        #expect(try room.c.conflicts().map(\.discarded) == ["The roof is gone."])
     }
 
     @Test func manyEditsOnEachSideStillMerge() throws {
