@@ -65,7 +65,7 @@ def standard(bench):
             sent = bytes_on_the_wire(server.url, lambda url: sync(url, store))
         return [Figure("Bytes on the wire, against the file", sent / source.stat().st_size, "x", 0.3)]
 
-    bench.measure(import_and_sync, rounds=5)
+    bench.measure(import_and_sync, rounds=9)
     bench.measure(push, rounds=1)
 
 
@@ -175,9 +175,9 @@ def objects(bench):
         return [Figure(f"Opening a container {kind}", seconds * 1000, "ms")
                 for kind, seconds in zip(("in memory", "on disk, new", "on disk, again"), times)]
 
-    # The executable repeats each of these itself, and prints medians.
-    bench.measure(fetching, rounds=1)
-    bench.measure(inserting, rounds=1)
+    # The executable prints medians of its own, but a shared machine keeps one speed for longer than it runs.
+    bench.measure(fetching, rounds=7)
+    bench.measure(inserting, rounds=3)
     bench.measure(opening, rounds=5)
 
 
@@ -219,7 +219,7 @@ def latency(bench):
         return [Figure("Three durable commits and two loopback requests", base * 1000, "ms", is_yardstick=True),
                 Figure("From write to event, against those", whole / base, "x", 10)]
 
-    bench.measure(run, rounds=1)
+    bench.measure(run)
 
 
 def daemon(bench):

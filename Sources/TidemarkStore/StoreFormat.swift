@@ -21,8 +21,11 @@ enum StoreFormat {
     /// until the store has a companion cell, which that process would misread. The check on `guarded_change` then makes its
     /// writes fail.
     private static let toFormat2: DatabaseFormat.Migration = DatabaseFormat.Migration(to: 2) { connection in
+        // SQLite reads the whole schema again after each ALTER, so those come before it grows.
         try connection.sortingInLittleMemory(
             """
+            ALTER TABLE tm_state ADD COLUMN guarded_change INTEGER CHECK (guarded_change = last_change);
+            ALTER TABLE tm_sync ADD COLUMN companions_through INTEGER NOT NULL DEFAULT 0;
             CREATE INDEX tm_objects_by_visibility ON tm_objects(tm_entity, tm_visible);
             CREATE TABLE tm_tombstones(
               entity INTEGER NOT NULL, id TEXT NOT NULL, since INTEGER NOT NULL,
@@ -45,8 +48,6 @@ enum StoreFormat {
               entity INTEGER NOT NULL, id TEXT NOT NULL, receipt BLOB NOT NULL, PRIMARY KEY(entity, id));
             CREATE TABLE tm_following(publication INTEGER, refusal TEXT, model_of_classes INTEGER);
             INSERT INTO tm_following DEFAULT VALUES;
-            ALTER TABLE tm_state ADD COLUMN guarded_change INTEGER CHECK (guarded_change = last_change);
-            ALTER TABLE tm_sync ADD COLUMN companions_through INTEGER NOT NULL DEFAULT 0;
             CREATE TABLE tm_writer(id INTEGER, shared_id INTEGER, adds INTEGER NOT NULL DEFAULT 0);
             INSERT INTO tm_writer DEFAULT VALUES;
             CREATE TABLE tm_adds(number INTEGER PRIMARY KEY, time INTEGER NOT NULL);
