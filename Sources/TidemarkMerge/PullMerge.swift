@@ -189,7 +189,10 @@ package struct PullMerge {
         if floor > .lowest, old.stamp <= floor { return true }
         // Nor does a seed or a rule's null, since those come into a tombstone unlisted.
         if old.stamp == .lowest { return incoming[CellName.deleted] == nil || !mayBeStampedByRevival(cell) }
-        return cell.value.isNull && !mayBeStampedByRevival(cell)
+        // Nor does what was taken for a revival's value, for the same reason.
+        let mayBeRevived = old.pending == nil && old.stamp <= local[CellName.created]?.stamp ?? .lowest
+        let mayHaveComeUnlisted = cell.value.isNull || mayBeRevived
+        return mayHaveComeUnlisted && !mayBeStampedByRevival(cell)
     }
 
     private func isOwnEditUnseenByDeleter(_ cell: Cell) -> Bool {

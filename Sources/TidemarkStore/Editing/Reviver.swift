@@ -19,13 +19,11 @@ struct Reviver {
         var reached: Set<ObjectKey> = [start.key]
         var waiting = [start.key]
         while let key = waiting.popLast() {
-            for relationship in snapshot.relationships(of: key) {
-                if relationship.isOneToOne { try dropLosingClaim(of: key, by: relationship) }
-                guard relationship.inverse.spec.onDelete == .cascade else { continue }
-                let parents = try keepDoomedParents(of: key, by: relationship, evenIfInvisible: evenIfInvisible)
-                waiting += parents.filter { reached.insert($0).inserted }
-            }
+            var parents = try settleLinks(of: key, evenIfInvisible: evenIfInvisible)
+            let wasTarget = try isTargetOfLinks(key)
             try revive(key)
+            if !wasTarget { parents += try settleLinks(of: key, evenIfInvisible: evenIfInvisible) }
+            waiting += parents.filter { reached.insert($0).inserted }
         }
         return try snapshot.load(start.key) ?? start
     }
@@ -34,6 +32,22 @@ struct Reviver {
     /// links are its user's own, so one that leads nowhere must be refused and not nulled.
     private func hasJustAppeared(_ object: StoredObject) -> Bool {
         object.visibility == .sheltered && object.flippedAt > rows.clock.startingChange
+    }
+
+    /// False while links to its id lead to a deleted namesake in its family. They lead to the object once it is revived.
+    private func isTargetOfLinks(_ key: ObjectKey) throws -> Bool {
+        try snapshot.relationships(of: key).allSatisfy { try snapshot.isTarget(key, of: $0.inverse) }
+    }
+
+    /// Nulls the object's losing claims and its links to parents that are gone, and returns its other doomed parents.
+    private func settleLinks(of key: ObjectKey, evenIfInvisible: Bool) throws -> [ObjectKey] {
+        var parents: [ObjectKey] = []
+        for relationship in snapshot.relationships(of: key) {
+            if relationship.isOneToOne { try dropLosingClaim(of: key, by: relationship) }
+            guard relationship.inverse.spec.onDelete == .cascade else { continue }
+            parents += try keepDoomedParents(of: key, by: relationship, evenIfInvisible: evenIfInvisible)
+        }
+        return parents
     }
 
     private func dropLosingClaim(of key: ObjectKey, by relationship: Property) throws {

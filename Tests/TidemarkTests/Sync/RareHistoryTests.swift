@@ -96,6 +96,42 @@ import TidemarkSync
         #expect(failure { try a.put("Note", "n", ["about": "x"]) }.contains("the hidden Base 'x' has this id too"))
     }
 
+    @Test func aRevivedObjectLeavesTheDeletedParentOfItsNamesake() throws {
+        let entities = """
+            "Base": {"relationships": {"boxes": {"to": "Box", "inverse": "items", "many": true}}},
+            "Sub": {"parent": "Base", "attributes": {"v": "integer?"}, "relationships": {
+                "user": {"to": "User", "inverse": "uses", "optional": true, "onDelete": "deny"}}},
+            "Box": {"relationships": {"items": {"to": "Base", "inverse": "boxes", "many": true, "onDelete": "cascade"}}},
+            "User": {"relationships": {"uses": {"to": "Sub", "inverse": "user", "many": true}}}
+            """
+        let a = try device(entities)
+        let b = try device(entities)
+        let c = try device(entities)
+        try b.put("User", "u")
+        try b.put("Sub", "x")
+        try fleet.level(b, c)
+        try b.delete("Sub", "x")
+        try c.put("Sub", "x", ["user": "u"])
+        try a.put("Base", "x")
+        try a.put("Box", "box", ["items": ["x"]])
+        try a.delete("Box", "box")
+        try fleet.level(a, b, c)
+        try a.put("Sub", "x", ["v": 1, "user": .null])
+        #expect(try a.get("Sub", "x")?["v"] == 1)
+    }
+
+    @Test func aValueThatIsWrittenAgainMeetsADeleteAlthoughItEqualsTheCreates() throws {
+        let deleter = try fleet.device()
+        let editor = try fleet.device()
+        try editor.put("e", "x", ["v": 1])
+        try fleet.level(editor, deleter)
+        try deleter.delete("e", "x")
+        try editor.put("e", "x", ["v": 2])
+        try editor.put("e", "x", ["v": 1])
+        try fleet.level(editor, deleter)
+        #expect(try deleter.conflicts().map(\.discarded) == [1])
+    }
+
     @Test func aLinkToANamesakeStillDeniesADelete() throws {
         let entities = """
             "Base": {"relationships": {"owner": {"to": "Sub", "inverse": "owned", "optional": true}}},
