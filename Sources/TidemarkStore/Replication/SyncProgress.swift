@@ -76,7 +76,10 @@ package struct SyncProgress: Equatable, Sendable {
     }
 
     /// Goes back to the start of the same hub, for a scope that may hold what earlier pages left out.
+    ///
+    /// What was seen before a restore was seen in another scope, so no position counts as seen any more.
     package mutating func pullFromStart(head: Int) {
+        seenThrough = 0
         epoch += 1
         cursor = 0
         companionsThrough = 0

@@ -94,6 +94,41 @@ struct DeviceRightsTests {
         #expect(try office.conflicts().map(\.discarded) == [1])
     }
 
+    @Test(arguments: [true, false])
+    func erasingADiscardedObjectListsANamesakeThatItHadNotSeen(hubHasNamesake: Bool) throws {
+        try north.put("Job", "1", ["status": "open"])
+        if hubHasNamesake { try north.sync() }
+        shops.pass(days: 1)
+        try office.put("Job", "1", ["shop": "south"])
+        try office.container.discardPendingChanges(of: ObjectID(entity: "Job", id: "1"))
+        try office.erase("Job", "1")
+        try office.sync { message in
+            // The namesake arrives once the discarded cells have been replaced, and before the floor does.
+            if message.request.operation != .digest { try north.sync() }
+            return .success(try shops.fleet.answer(message))
+        }
+        try shops.settle(office, north)
+        #expect(try office.conflicts().map(\.discarded).contains("open"))
+    }
+
+    @Test func aScopeThatGrowsAfterARestoreListsWhatItsNewObjectsBeat() throws {
+        try north.put("Job", "1", ["status": "mine"])
+        shops.pass(days: 1)
+        try shops.south.put("Job", "1", ["status": "theirs"])
+        try shops.south.sync()
+        try north.sync()
+        let restore = try shops.fleet.backUpHub()
+        try office.put("Product", "tea", ["price": 4])
+        try office.sync()
+        try north.sync()
+        try restore()
+        try north.sync()
+        try shops.assign(north, to: "south")
+        try north.sync()
+        #expect(try north.get("Job", "1")?["status"] == "theirs")
+        #expect(try north.conflicts().map(\.discarded).contains("mine"))
+    }
+
     @Test func whatATombstoneHidShowsOnceThatIsEvicted() throws {
         try north.put("Sale", "1", ["at": shops.daysAgo(29)])
         try shops.settle(north, office)
