@@ -70,6 +70,15 @@ extension Cell {
         }
     }
 
+    /// Makes it pending anew, as a write over nothing unless `fresh` says otherwise.
+    ///
+    /// A floor still knows what it dropped, so that all else below it is listed.
+    package mutating func resetPending(to fresh: Pending = Pending()) {
+        let erased = pending?.erased
+        pending = fresh
+        pending?.erased = erased
+    }
+
     /// Whether it was written here and no hub has ever acknowledged it.
     package var isUnsent: Bool {
         guard let pending else { return false }

@@ -115,15 +115,13 @@ extension ObjectState {
         for index in cells.indices {
             let cell = cells[index]
             guard let pending = cell.pending, !pending.isResend else {
-                cells[index].pending = .resend
-                cells[index].pending?.erased = cell.pending?.erased
+                cells[index].resetPending(to: .resend)
                 if cell.isMark { cells[index].pending?.bases = cell.pending?.bases }
                 continue
             }
-            // What is unsent replaces nothing that the new hub is known to have. A floor still knows what it dropped.
+            // What is unsent replaces nothing that the new hub is known to have.
             let isOwnWrite = cell.isMark || pending.isEdit(cell, above: floor)
-            cells[index].pending = isOwnWrite ? Cell.Pending() : .resend
-            cells[index].pending?.erased = pending.erased
+            cells[index].resetPending(to: isOwnWrite ? Cell.Pending() : .resend)
             guard !cell.isTotal else { continue }
             cells[index].pending?.bases = pending.bases?.map { Cell.Base($0.cell, seen: $0.seen, wasOnHub: false) }
         }

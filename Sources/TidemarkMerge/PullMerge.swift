@@ -60,12 +60,12 @@ package struct PullMerge {
     /// may have replaced or erased one of those knowingly.
     private func isUnseenEdit(_ theirs: Cell, by pending: Cell.Pending) -> Bool {
         if incoming.floor == nil, wasSeenWhenErasing(theirs) { return false }
-        return !mayBeStampedByRevival(theirs) || !pending.replaced(theirs.value, above: floor)
+        return !mayBeStampedByRevival(theirs, in: incoming) || !pending.replaced(theirs.value, above: floor)
     }
 
     /// A revival's values have the stamp of its create, and of several creates only the latest is left.
-    private func mayBeStampedByRevival(_ theirs: Cell) -> Bool {
-        theirs.stamp <= incoming[CellName.created]?.stamp ?? .lowest
+    private func mayBeStampedByRevival(_ cell: Cell, in state: ObjectState) -> Bool {
+        cell.stamp <= state[CellName.created]?.stamp ?? .lowest
     }
 
     // MARK: Cells at or below a floor
@@ -188,11 +188,13 @@ package struct PullMerge {
         // An equal value proves nothing if the floor takes it off the list.
         if floor > .lowest, old.stamp <= floor { return true }
         // Nor does a seed or a rule's null, since those come into a tombstone unlisted.
-        if old.stamp == .lowest { return incoming[CellName.deleted] == nil || !mayBeStampedByRevival(cell) }
+        if old.stamp == .lowest {
+            return incoming[CellName.deleted] == nil || !mayBeStampedByRevival(cell, in: incoming)
+        }
         // Nor does what was taken for a revival's value, for the same reason.
-        let mayBeRevived = old.pending == nil && old.stamp <= local[CellName.created]?.stamp ?? .lowest
+        let mayBeRevived = old.pending == nil && mayBeStampedByRevival(old, in: local)
         let mayHaveComeUnlisted = cell.value.isNull || mayBeRevived
-        return mayHaveComeUnlisted && !mayBeStampedByRevival(cell)
+        return mayHaveComeUnlisted && !mayBeStampedByRevival(cell, in: incoming)
     }
 
     private func isOwnEditUnseenByDeleter(_ cell: Cell) -> Bool {

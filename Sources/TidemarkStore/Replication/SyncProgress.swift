@@ -65,14 +65,10 @@ package struct SyncProgress: Equatable, Sendable {
 
     /// Starts again with a hub that shares this replica's history only up to the position `known`.
     package mutating func startOver(known: Int) {
-        seenThrough = min(known, max(caughtUpAt, seenThrough))
-        epoch += 1
-        cursor = 0
-        companionsThrough = 0
-        caughtUpAt = 0
-        ownRanges = []
+        let seenBeforeRestore = min(known, max(caughtUpAt, seenThrough))
+        pullFromStart(head: 0)
+        seenThrough = seenBeforeRestore
         checkpoints.removeAll { $0.position > known }
-        head = 0
     }
 
     /// Goes back to the start of the same hub, for a scope that may hold what earlier pages left out.

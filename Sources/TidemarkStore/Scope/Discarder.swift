@@ -91,13 +91,13 @@ package struct Discarder {
         let hubHasObject = (hub?.existence ?? .unknown) != .unknown
         if !hubHasObject, kept.cells.contains(where: \.isUnsent) {
             // Whoever has edited it since wants it to exist, so all of it is sent after all.
-            for index in object.state.cells.indices { object.state.cells[index].forgetWhatItReplaced() }
+            for index in object.state.cells.indices { object.state.cells[index].resetPending() }
             try transaction.rows.update(object, changesVisibleValues: false)
             return try take(hub, of: key)
         }
         // A write over a discarded value has not seen the hub's.
         for (index, cell) in kept.cells.enumerated() where cell.isUnsent {
-            if cell.pending?.replacedStamp != hub?[cell.name]?.stamp { kept.cells[index].forgetWhatItReplaced() }
+            if cell.pending?.replacedStamp != hub?[cell.name]?.stamp { kept.cells[index].resetPending() }
         }
         object.state = kept
         let merge = ObjectPull(
@@ -114,15 +114,6 @@ package struct Discarder {
         guard let hub else { return }
         try transaction.replicator.merge(hub, into: key)
         try transaction.scope.noteShown(key, hub)
-    }
-}
-
-extension Cell {
-    /// Makes this an unsent write over nothing. A floor still knows what it dropped, so that all else below it is listed.
-    fileprivate mutating func forgetWhatItReplaced() {
-        let erased = pending?.erased
-        pending = Pending()
-        pending?.erased = erased
     }
 }
 
