@@ -18,7 +18,7 @@ demo: build
 	@scripts/demo $(TIDEMARK)
 
 test: packages lint
-	@scripts/install-packages git python3 python3-venv man-db zsh fish openssl fontconfig-config fonts-dejavu-core
+	@scripts/install-packages curl git python3 python3-venv man-db zsh fish openssl fontconfig-config fonts-dejavu-core
 	@scripts/server fetch
 	scripts/check-imports
 	swift build --build-tests --explicit-target-dependency-import-check error
@@ -26,6 +26,7 @@ test: packages lint
 	swift test --skip-build
 	scripts/api-test .build/debug/tidemark
 	timeout 300 scripts/page-test .build/debug/tidemark .build/screenshots
+	timeout 300 scripts/browse-test .build/debug/tidemark .build/screenshots
 
 system-test: deb
 	@scripts/install-packages debootstrap
@@ -45,14 +46,14 @@ test-release-1: packages
 
 HISTORIES ?= 10000
 FIRST_SEED ?= 1
-KINDS ?= equals chain edits
+KINDS ?= equals chain edits files field
 
 soak: packages
 	$(RELEASE) --product tidemark-simulator
 	for kind in $(KINDS); do .build/release/tidemark-simulator $$kind $(FIRST_SEED) $(HISTORIES) || exit; done
 
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= json import wire clock predicate rules push invitation companions texts
+FUZZ_TARGETS ?= json import wire clock predicate rules push invitation companions texts files tables packed answers
 
 fuzz: packages
 	TIDEMARK_FUZZ=1 swift build -c release --sanitize=fuzzer --scratch-path .build/fuzz --product tidemark-fuzz

@@ -4,8 +4,8 @@ import PackageDescription
 let strict: [SwiftSetting] = [.treatAllWarnings(as: .error)]
 
 // Each target lists exactly the modules that it imports. `make test` fails on an import that is not listed.
-func module(_ name: String, imports dependencies: [Target.Dependency]) -> Target {
-    .target(name: name, dependencies: dependencies, swiftSettings: strict)
+func module(_ name: String, imports dependencies: [Target.Dependency], embedding files: [String] = []) -> Target {
+    .target(name: name, dependencies: dependencies, resources: files.map { .embedInCode($0) }, swiftSettings: strict)
 }
 
 func executable(_ name: String, in path: String, imports dependencies: [Target.Dependency]) -> Target {
@@ -23,9 +23,12 @@ let package = Package(
         .library(name: "TidemarkImport", targets: ["TidemarkImport"]),
         .library(name: "TidemarkModeling", targets: ["TidemarkModeling"]),
         .library(name: "TidemarkSync", targets: ["TidemarkSync"]),
+        .library(name: "TidemarkLocalHub", targets: ["TidemarkLocalHub"]),
         .executable(name: "tidemark", targets: ["TidemarkCLI"]),
     ],
     targets: [
+        system("CArchive", debian: "libarchive-dev"),
+        system("CCSV", debian: "libcsv-dev"),
         system("CCurl", debian: "libcurl4-openssl-dev"),
         system("CExpat", debian: "libexpat1-dev"),
         system("CLinux", debian: "libc6-dev"),
@@ -35,32 +38,35 @@ let package = Package(
         system("CSodium", debian: "libsodium-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
         system("CSystemd", debian: "libsystemd-dev"),
+        system("CUnicode", debian: "libutf8proc-dev"),
         system("CVector", debian: "libc6-dev"),
         system("CZstd", debian: "libzstd-dev"),
 
         module("TidemarkBase", imports: ["CVector"]),
         module("TidemarkMerge", imports: ["TidemarkBase"]),
-        module("TidemarkModel", imports: ["TidemarkBase", "TidemarkMerge", "TidemarkRoles", "CPCRE2"]),
+        module("TidemarkModel", imports: ["TidemarkBase", "TidemarkMerge", "TidemarkRoles", "CPCRE2", "CUnicode"]),
         module("TidemarkRoles", imports: ["TidemarkBase", "TidemarkMerge"]),
-        module("TidemarkHashing", imports: ["CSodium"]),
+        module("TidemarkHashing", imports: ["TidemarkBase", "CSodium"]),
+        module("TidemarkContent", imports: ["TidemarkBase", "TidemarkHashing"]),
         module("TidemarkOS", imports: ["TidemarkBase"]),
         module("TidemarkSQLite", imports: ["TidemarkBase", "TidemarkOS", "CLinux", "CSQLite"]),
         module(
             "TidemarkStore",
             imports: [
-                "TidemarkBase", "TidemarkMerge", "TidemarkModel", "TidemarkOS", "TidemarkRoles", "TidemarkSQLite",
-                "CVector",
+                "TidemarkBase", "TidemarkContent", "TidemarkHashing", "TidemarkMerge", "TidemarkModel", "TidemarkOS",
+                "TidemarkRoles", "TidemarkSQLite", "CVector",
             ]),
         module(
             "Tidemark",
             imports: [
-                "TidemarkBase", "TidemarkMerge", "TidemarkModel", "TidemarkOS", "TidemarkSQLite", "TidemarkStore",
+                "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkModel", "TidemarkOS", "TidemarkSQLite",
+                "TidemarkStore",
             ]),
         module(
             "TidemarkImport",
             imports: [
                 "Tidemark", "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkModel", "TidemarkOS",
-                "TidemarkStore",
+                "TidemarkStore", "CArchive", "CCSV",
             ]),
         module(
             "TidemarkModeling",
@@ -78,19 +84,26 @@ let package = Package(
         module(
             "TidemarkHub",
             imports: [
-                "TidemarkBase", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles",
-                "TidemarkSQLite", "TidemarkService", "CLinux", "CPostgres",
+                "TidemarkBase", "TidemarkContent", "TidemarkHashing", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol",
+                "TidemarkRoles", "TidemarkSQLite", "TidemarkService", "CLinux", "CPostgres",
             ]),
+        module(
+            "TidemarkLocalHub",
+            imports: ["TidemarkBase", "TidemarkHub", "TidemarkOS", "TidemarkProtocol", "TidemarkSync"]),
         module(
             "TidemarkDaemon",
             imports: [
                 "Tidemark", "TidemarkBase", "TidemarkHashing", "TidemarkImport", "TidemarkOS", "TidemarkSQLite",
                 "TidemarkService", "TidemarkStore", "TidemarkSync", "CLinux",
-            ]),
+            ],
+            embedding: ["index.html", "style.css", "app.js", "parts.js", "table.js", "object.js", "lists.js"].map {
+                "Web/Page/" + $0
+            }),
         executable(
             "TidemarkCLI", in: "Sources/TidemarkCLI",
             imports: [
-                "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHub", "TidemarkImport", "TidemarkModel",
+                "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHub", "TidemarkImport", "TidemarkLocalHub",
+                "TidemarkModel",
                 "TidemarkModeling", "TidemarkOS", "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite",
                 "TidemarkService", "TidemarkStore", "TidemarkSync", "CLinux",
             ]),
@@ -103,7 +116,8 @@ let package = Package(
         executable(
             "tidemark-simulator", in: "Tests/Simulator",
             imports: [
-                "Oracle", "TestSupport", "Tidemark", "TidemarkBase", "TidemarkHub", "TidemarkImport", "TidemarkMerge",
+                "Oracle", "TestSupport", "Tidemark", "TidemarkBase", "TidemarkHashing", "TidemarkHub", "TidemarkImport",
+                "TidemarkMerge",
                 "TidemarkOS", "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite", "TidemarkStore", "TidemarkSync",
             ]),
         .target(name: "Oracle", path: "Tests/Oracle", swiftSettings: strict),
@@ -114,7 +128,8 @@ let package = Package(
             name: "TidemarkTests",
             dependencies: [
                 "TestSupport", "Tidemark", "TidemarkBase", "TidemarkDaemon", "TidemarkHashing", "TidemarkHub",
-                "TidemarkImport", "TidemarkMerge", "TidemarkModel", "TidemarkModeling", "TidemarkOS",
+                "TidemarkImport", "TidemarkLocalHub", "TidemarkMerge", "TidemarkModel", "TidemarkModeling",
+                "TidemarkOS",
                 "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite", "TidemarkService", "TidemarkStore",
                 "TidemarkSync", "CSQLite",
             ], exclude: ["Golden/1"]),

@@ -8,9 +8,12 @@ from pathlib import Path
 
 import figures
 import speed
+from answers import answers
 from bench import Bench
 from bounds import bounds
 from edits import edits
+from field_work import field_work
+from files import files
 from library_growth import library_growth
 from scaling import scaling
 from stores import scratch
@@ -19,7 +22,7 @@ from stores import scratch
 COMPARABLE = {part.__name__: part for part in (
     speed.standard, speed.shapes, speed.growth, speed.objects, speed.latency, speed.nesting, speed.daemon)}
 # Release 1 cannot pass these.
-UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, edits)}
+UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, edits, files, field_work, answers)}
 
 
 def parse_arguments():

@@ -5,6 +5,8 @@ package enum Limits {
     package static let recordBytes: Int = 16 << 20
     /// An object can outgrow a record, edit by edit. It must still fit a message, and a line of an export.
     package static let objectBytes: Int = 48 << 20
+    /// The size of a file, unless the hub has a limit of its own.
+    package static let fileBytes: Int = 4 << 30
     /// How deeply arrays and objects may nest in a record.
     package static let nestingLevels: Int = 128
     @inlinable package static var entityNameBytes: Int { 255 }

@@ -29,6 +29,8 @@ public struct ValidationFailure: Equatable, Sendable, CustomStringConvertible {
         public static let custom: Kind = Kind(description: "custom")
         /// This device's role or read-only token does not allow the write.
         public static let forbidden: Kind = Kind(description: "forbidden")
+        /// A sealed attribute cannot be written here, or its value is not properly sealed.
+        public static let sealed: Kind = Kind(description: "sealed")
         /// The store's object changed since it was read, under the merge policy `error`.
         public static let mergeConflict: Kind = Kind(description: "mergeConflict")
     }

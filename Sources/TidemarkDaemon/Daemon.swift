@@ -12,8 +12,10 @@ package final class Daemon: Sendable {
     package struct Settings: Sendable {
         let sync: SyncConfiguration
         let inbox: String?
+        let inboxEncoding: String?
 
-        package init(sync: SyncConfiguration, inbox: String?) {
+        package init(sync: SyncConfiguration, inbox: String?, inboxEncoding: String? = nil) {
+            self.inboxEncoding = inboxEncoding
             self.sync = sync
             self.inbox = inbox
         }
@@ -34,12 +36,15 @@ package final class Daemon: Sendable {
     private let lockFile: LockFile?
     private let parts: Locked<Parts>
     private let server: HTTPServer
+    package let web: WebServer?
     private let housekeeper: Housekeeper
     private let writerStalls: StallDetector = StallDetector()
     private let syncStalls: StallDetector = StallDetector()
 
     /// Runs until `stop()`. Point reads and change streams depend on the main actor, so that must be served.
-    package init(container: PersistentContainer, settings: Settings, socketPath: String) throws {
+    package init(
+        container: PersistentContainer, settings: Settings, socketPath: String, web webSettings: WebSettings? = nil
+    ) throws {
         let storePath = container.store.database.path
         self.container = container
         self.socketPath = socketPath
@@ -48,20 +53,33 @@ package final class Daemon: Sendable {
             let path = (storePath ?? "").printable()
             throw TidemarkError(.usage, "A daemon already runs on \(path). Stop it first, or use it.")
         }
+        let webListener = try webSettings.map(WebServer.listener)
         let listener = try Listener(socketPath: socketPath, ownedLike: storePath)
         do {
             try container.store.setWarning(nil, about: .inbox)
+            try container.store.setWarning(nil, about: .ignoredFiles)
             parts = Locked(try Self.start(settings, on: container, after: nil))
         } catch {
             try Path.remove(socketPath)
             throw error
         }
         housekeeper = Housekeeper(container.store, lockFile: lockFile)
-        let routes = SocketRoutes(container: container, parts: parts)
-        server = try HTTPServer(on: listener, counting: routes.responses) { request in
+        let hub = HubContact { [parts] in
+            parts.current.settings.sync
+        } retryNow: { [parts] in
+            parts.current.sync.retryNow()
+        }
+        let routes = SocketRoutes(container: container, hub: hub)
+        let router: @Sendable (HTTPRequest) throws -> HTTPRoute = { request in
             try Self.refuseIfItWouldHang(request, on: container.store.database)
             return try routes.route(request)
         }
+        server = try HTTPServer(on: listener, counting: routes.responses, router: router)
+        guard let webSettings, let webListener else {
+            web = nil
+            return
+        }
+        web = try WebServer(webSettings, on: webListener, counting: routes.responses, routes: router)
     }
 
     /// A client that would only join a queue behind a stopped process is told which process that is.
@@ -103,6 +121,7 @@ package final class Daemon: Sendable {
         let parts = parts.current
         parts.inbox?.stop()
         parts.sync.stop(waitingSeconds: 0)
+        web?.stop()
         server.stop()
         parts.sync.stop(waitingSeconds: 1)
         housekeeper.stop()
@@ -113,10 +132,12 @@ package final class Daemon: Sendable {
     private static func start(
         _ settings: Settings, on container: PersistentContainer, after old: Parts?
     ) throws -> Parts {
-        let isSameInbox = old?.settings.inbox == settings.inbox
+        let isSameInbox = old?.settings.inbox == settings.inbox && old?.settings.inboxEncoding == settings.inboxEncoding
         var inbox = old?.inbox
         if !isSameInbox {
-            inbox = try settings.inbox.map { try Inbox(folder: $0, container: container) }
+            inbox = try settings.inbox.map {
+                try Inbox(folder: $0, container: container, encoding: settings.inboxEncoding)
+            }
         }
         let sync: LiveSync
         if let old, old.settings.sync == settings.sync {

@@ -13,18 +13,26 @@ package struct Hub: Sendable {
         var reply: HubReply
         /// For a role, the terms under which a commit concerns it.
         let terms: Set<Term>?
+        /// Whether a push has erased files, some of whose bytes may still have to be purged.
+        var hasErasedFiles: Bool = false
     }
+
+    /// The reply to a push waits for this long at most while the files that it erased are purged.
+    private static let maxPurgeSeconds: Double = 2
 
     package let storage: any HubStorage
     /// For the stored objects that requests hold, each of which they copy several times.
     let objectMemory: MemoryBudget = MemoryBudget(mebibytes: 12)
     let rules: RulesCache = RulesCache()
     let retention: HistoryRetention
-    private let environment: Environment
+    let maxFileBytes: Int
+    let environment: Environment
 
     package init(
-        storage: any HubStorage, environment: Environment = .system, keeping retention: HistoryRetention = .standard
+        storage: any HubStorage, environment: Environment = .system, keeping retention: HistoryRetention = .standard,
+        maxFileBytes: Int = Limits.fileBytes
     ) {
+        self.maxFileBytes = maxFileBytes
         self.retention = retention
         self.storage = storage
         self.environment = environment
@@ -38,14 +46,7 @@ package struct Hub: Sendable {
     /// Answers within a claim on `objectMemory`, which the caller keeps for as long as it keeps the reply.
     func answer(_ request: HubRequest, space name: String, grant: Grant?, memory: MemoryBudget.Claim) throws -> Answer {
         if request.operation == .push {
-            let push = try Push(request)
-            return try storage.write(space: name) { space in
-                try answer(request, in: space, grant: grant) { caller, reply in
-                    try push.apply(
-                        to: space, by: caller, token: environment.random(), keeping: retention, memory: memory,
-                        reply: &reply)
-                }
-            }
+            return try answer(push: request, space: name, grant: grant, memory: memory)
         }
         if request.operation == .history {
             return try answer(history: request, space: name, grant: grant, memory: memory)
@@ -60,6 +61,26 @@ package struct Hub: Sendable {
                 }
             }
         }
+    }
+
+    private func answer(push request: HubRequest, space name: String, grant: Grant?, memory: MemoryBudget.Claim) throws
+        -> Answer
+    {
+        let push = try Push(request)
+        var hasErasedFiles = false
+        var answer = try storage.write(space: name) { space in
+            try self.answer(request, in: space, grant: grant) { caller, reply in
+                hasErasedFiles = try push.apply(
+                    to: space, by: caller, token: environment.random(), keeping: retention, memory: memory,
+                    reply: &reply)
+            }
+        }
+        guard hasErasedFiles else { return answer }
+        answer.hasErasedFiles = true
+        let deadline = monotonicSeconds() + Self.maxPurgeSeconds
+        // The push has committed whatever happens here. The server's sweeper does the rest, and reports what is in the way.
+        try? FileHub(of: self).collection(of: name).purge { monotonicSeconds() > deadline }
+        return answer
     }
 
     /// The history belongs to the whole space, so it needs neither a checkpoint nor a scope, and no role may read it.
@@ -86,6 +107,7 @@ package struct Hub: Sendable {
             of: request, with: grant, in: space.name, rules: rules.rules(of: space), at: environment.now())
         var reply = HubReply(time: caller.now, head: space.head)
         reply.readerCapabilities = request.capabilities
+        if maxFileBytes != Limits.fileBytes { reply.maxFileBytes = maxFileBytes }
         let known = try request.checkpoints.first { try space.token(at: $0.position) == $0.token }
         if known != request.checkpoints.first {
             reply.knownPosition = known?.position ?? 0
@@ -98,6 +120,11 @@ package struct Hub: Sendable {
                 reply.deviceNames = try DeviceNames(tables: space.tables).names(behind: reply.objects)
                 reply.deviceNames[replica] = name
             }
+        }
+        let needsIdentity = request.asksForIdentity || request.cursor == 0 || reply.knownPosition != nil
+        if needsIdentity, request.capabilities.contains(.meetings), reply.head != .start {
+            // This very request may be the first commit.
+            reply.identity = try space.token(at: 1) ?? reply.head.token
         }
         return Answer(reply: reply, terms: caller.viewer?.terms)
     }

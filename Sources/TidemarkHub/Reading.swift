@@ -48,6 +48,10 @@ struct Reading {
                 reached = entry.position - 1
                 return false
             }
+            guard entry.isDisplaced || request.within?.contains(key) ?? true else {
+                skippedBytes += entry.size
+                return true
+            }
             memory.raise(toBytes: entry.size)
             guard let state = try request.readablePart(of: space.state(of: entry)),
                 try !request.onlyWithCompanions || EncodedState.hasCompanions(state)

@@ -32,6 +32,8 @@ struct BatchReader: Sendable {
     let salt: Bytes
     /// The records that an earlier attempt found to be invalid, with the reasons.
     let excluded: [InputLocation: [String]]
+    /// The files that records may name by path.
+    var files: ImportedFiles?
     /// Whether a nested record that repeats itself gives an edit each time.
     var keepsRepeats: Bool = false
 
@@ -46,7 +48,7 @@ struct BatchReader: Sendable {
     ) throws -> Findings {
         let ids = IDResolver(options: options, salt: salt, hasSeen: hasSeen)
         let mapper = RecordMapper(
-            model: model, options: options, ids: ids, keepsRepeats: keepsRepeats)
+            model: model, options: options, ids: ids, files: files, keepsRepeats: keepsRepeats)
         let quickMapper = makeQuickMapper(beside: mapper)
         return try withoutActuallyEscaping(emit) { emit in
             var batch = ImportBatch()

@@ -7,7 +7,7 @@ import TidemarkStore
 /// nothing. It applies the model's checks, and a class's own where it has one. The context's
 /// unsaved changes stay as they are.
 extension Context {
-    /// Imports a file of any size in constant memory. With a class, its records are objects of that
+    /// Imports a file of JSON or CSV, of any size and packed or not, in constant memory. With a class, its records are objects of that
     /// class.
     @discardableResult
     public func importJSON(
@@ -61,7 +61,8 @@ extension Context {
                 .usage, "An import commits by itself, so it cannot run on a child context.")
         }
         try options.check()
-        return try Importer(sources: sources, options: options, context: self).run(
+        let prepared = try sources.map { try $0.prepared(for: options, spoolFolder: store.spoolFolder) }
+        return try Importer(sources: prepared, options: options, context: self).run(
             alongside: alongside)
     }
 }

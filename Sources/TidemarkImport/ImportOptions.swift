@@ -1,3 +1,4 @@
+import FoundationEssentials
 import Tidemark
 
 /// How to read an import's input, and what to do with it.
@@ -12,6 +13,20 @@ public struct ImportOptions: Sendable {
         case reject
     }
 
+    /// What kind of text the input is.
+    public enum Format: String, CaseIterable, Sendable {
+        /// JSON or JSON Lines.
+        case json
+        /// A table whose header line tells whether commas, semicolons or tabs part its cells.
+        case csv
+        /// The same, but tabs are tried first.
+        case tsv
+    }
+
+    /// What kind of text the input is. Without it, that is told by the file's extension, and else JSON.
+    public var format: Format?
+    /// The input's encoding by its name in iconv, such as `windows-1252`. Without it, that is UTF-8 or UTF-16.
+    public var encoding: String?
     /// The entity of the records. Without it, that is the file's name, or the name of the array
     /// that holds them.
     public var entity: String?
@@ -21,10 +36,15 @@ public struct ImportOptions: Sendable {
     /// Whether a record without an id is named by its content, so that importing it again makes no
     /// duplicate.
     public var hashesIDs: Bool
-    /// A JSON pointer, such as `/data/items`, to where the records are.
+    /// A JSON pointer, such as `/data/items`, to where the records are. A `*` stands for each element or member.
     public var pointer: String?
-    /// Whether the records are the members of an object, each named by its id.
+    /// Whether the records are the members of an object, each named by its id, or the elements of an array, each
+    /// named by its position.
     public var isKeyed: Bool = false
+    /// Whether the input is an object of columns, each with a value for each id, as pandas writes it.
+    public var isByColumns: Bool = false
+    /// The field of each record whose members are lifted beside the other fields.
+    public var unwrappedField: String?
     /// Whether to write only what is absent, in a way that loses to every real write and delete on
     /// any device.
     public var isSeed: Bool = false
@@ -38,12 +58,17 @@ public struct ImportOptions: Sendable {
     public var skipsInvalid: Bool = false
     /// Whether to check and count everything, and write nothing.
     public var isDryRun: Bool = false
+    /// The folder that has the files. A `file` attribute may then be given as a path under it, and the references of an
+    /// export find the files that were exported there.
+    public var filesFolder: URL?
     /// Called now and then, on the importing thread, with the share of the input that has been
     /// read.
     public var progress: (@Sendable (Double) -> Void)?
     /// Called once the import has succeeded, with the place and cause of each record that was left
     /// out.
     public var onRejection: (@Sendable (String) -> Void)?
+    /// In a dry run, it is called with each object that would change.
+    package var onDifference: (@Sendable (ObjectDifference) throws -> Void)?
 
     /// Options with these settings.
     public init(entity: String? = nil, key: [String] = [], hashesIDs: Bool = false) {
@@ -59,6 +84,13 @@ public struct ImportOptions: Sendable {
         hashesIDs = try isSet("hash-id")
         pointer = value("at")
         isKeyed = try isSet("keyed")
+        isByColumns = try isSet("columns")
+        unwrappedField = value("unwrap")
+        encoding = value("encoding")
+        if let text = value("format") {
+            format = ["jsonl", "ndjson"].contains(text.lowercased()) ? .json : Format(rawValue: text.lowercased())
+            if format == nil { throw TidemarkError(.usage, "--format takes json, csv or tsv, not \(text.quoted).") }
+        }
         isSeed = try isSet("seed")
         prunes = try isSet("prune")
         forcesPruning = try isSet("force")
@@ -74,6 +106,10 @@ public struct ImportOptions: Sendable {
         try check()
     }
 
+    func format(of source: ByteSource) -> Format {
+        format ?? Format.allCases.first { source.fileName.lowercased().hasSuffix("." + $0.rawValue) } ?? .json
+    }
+
     /// Throws if the options contradict each other.
     package func check() throws(TidemarkError) {
         if let mistake { throw TidemarkError(.usage, mistake) }
@@ -86,6 +122,7 @@ public struct ImportOptions: Sendable {
         if isKeyed, !key.isEmpty {
             return "--keyed takes each id from a member's name, so leave out --key."
         }
+        if isByColumns, isKeyed { return "--columns and --keyed name different shapes. Leave one out." }
         if isSeed, prunes { return "A seed never deletes. Leave out --seed or --prune." }
         if forcesPruning, !prunes {
             return "--force only lifts the guard of --prune. Pass both, or neither."

@@ -4,7 +4,10 @@ import TidemarkStore
 
 extension ImportReport {
     /// The report of what a writer has counted.
-    init(_ tally: BulkWriter.Tally, notices: [String]) {
+    init(_ tally: BulkWriter.Tally, notices: [String], model: Model?) {
+        for (name, count) in tally.entities {
+            entities[model?.entity(originallyNamed: name)?.name ?? name.string, default: 0] += count
+        }
         inserted = tally.inserted
         updated = tally.updated
         unchanged = tally.unchanged

@@ -10,6 +10,8 @@ public struct ImportReport: Equatable, Sendable {
     public internal(set) var unchanged: Int = 0
     /// Objects that were pruned, with those that cascaded from them.
     public internal(set) var deleted: Int = 0
+    /// How many objects of each entity were inserted, updated or unchanged.
+    public internal(set) var entities: [String: Int] = [:]
     /// Records that were left out.
     public internal(set) var rejected: Int = 0
     /// The place and cause of the first hundred of those. `ImportOptions.onRejection` hears of all.
@@ -23,6 +25,7 @@ public struct ImportReport: Equatable, Sendable {
             "inserted": JSONValue(inserted), "updated": JSONValue(updated),
             "unchanged": JSONValue(unchanged),
             "deleted": JSONValue(deleted), "rejected": JSONValue(rejected),
+            "entities": JSONValue(members: entities.sorted { $0.key < $1.key }.map { ($0.key, JSONValue($0.value)) }),
             "rejections": JSONValue(rejections.map { JSONValue($0) }),
             "notices": JSONValue(notices.map { JSONValue($0) }),
         ]

@@ -32,6 +32,7 @@ final class Importer {
     private let salt: Bytes
     /// The records that earlier attempts found to be invalid, with the reasons.
     private var excluded: [InputLocation: [String]] = [:]
+    private var files: ImportedFiles?
 
     init(sources: [ByteSource], options: ImportOptions, context: Context) {
         self.sources = sources
@@ -42,6 +43,7 @@ final class Importer {
 
     /// `alongside` writes what must commit with the import.
     func run(alongside: (Transaction, ImportReport) throws -> Void) throws -> ImportReport {
+        try readFiles()
         var attempts = 0
         while true {
             attempts += 1
@@ -54,7 +56,13 @@ final class Importer {
                     transaction in
                     let report = try attempt(
                         in: transaction, noting: rejections, mayRetry: mayRetry)
-                    if options.isDryRun { throw DryRun(report: report) }
+                    if options.isDryRun {
+                        try options.onDifference.map {
+                            try ObjectDifference.scan(madeBy: transaction, in: context.store, $0)
+                        }
+                        throw DryRun(report: report)
+                    }
+                    try files?.endClaims(in: transaction)
                     try alongside(transaction, report)
                     return report
                 }
@@ -64,8 +72,30 @@ final class Importer {
                 continue
             }
             try add(rejections, to: &report)
+            if let notice = files?.notice { report.notices.append(notice) }
             return report
         }
+    }
+
+    /// Reads the input for its paths, and stores those files unless the input is invalid.
+    private func readFiles() throws {
+        guard let folder = options.filesFolder?.path(percentEncoded: false) else { return }
+        let store = context.store
+        let files = try ImportedFiles(in: FileFolder(folder), sizeLimit: store.read(NewFile.sizeLimit))
+        let reader = BatchReader(
+            sources: sources, options: options, model: try store.read(\.model), salt: salt, excluded: [:], files: files)
+        let rejections = RejectionLog(of: sources, skipping: options.skipsInvalid, spoolFolder: store.spoolFolder)
+        do {
+            _ = try reader.read(noting: rejections, hasSeen: { _ in false }) { batch in
+                for field in batch.items.values.lazy.flatMap(\.edit.fields) {
+                    try files.gatherExported(from: field.value)
+                }
+                try files.checkCount()
+            }
+        } catch is RejectionLog.Stop {}
+        try rejections.throwIfFatal()
+        try files.readAll(into: options.isDryRun ? nil : store) { options.progress?($0) }
+        self.files = files
     }
 
     /// Lists the first skipped records in the report, and tells `onRejection` of all.
@@ -94,10 +124,10 @@ final class Importer {
         let reader = BatchReader(
             sources: sources, options: options, model: transaction.snapshot.model,
             shapes: try transaction.editor.localShapes(),
-            salt: salt, excluded: excluded)
+            salt: salt, excluded: excluded, files: files)
         let findings = try write(all: reader, to: writer, noting: rejections)
         try rejections.throwIfFatal()
-        var report = ImportReport(try writer.finish(), notices: findings.notices)
+        var report = ImportReport(try writer.finish(), notices: findings.notices, model: transaction.snapshot.model)
         do {
             try pruner?.prune(after: findings, with: writer, report: &report)
             try context.runOwnChecks(in: transaction)

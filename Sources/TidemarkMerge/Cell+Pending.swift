@@ -61,11 +61,11 @@ extension Cell {
 
         /// Whether `cell` is somebody's edit, as opposed to the replaced cell in another form.
         ///
-        /// A delete rule's null keeps the stamp that it replaces, and a revival keeps the value. Neither is an edit. Once
-        /// the replaced value is erased, though, writing it again is.
+        /// A delete rule's null keeps the stamp that it replaces, a revival keeps the value, and sealing anew keeps the
+        /// original stamp. None is an edit. Once the replaced value is erased, though, writing it again is.
         func isEdit(_ cell: Cell, above floor: Stamp) -> Bool {
             if countsAsEdit { return true }
-            guard cell.stamp > replacedStamp, !nullsRevivedLink else { return false }
+            guard cell.originalStamp > replacedStamp, !nullsRevivedLink else { return false }
             return !replaced(cell.value, above: floor)
         }
     }

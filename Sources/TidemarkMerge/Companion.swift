@@ -7,6 +7,8 @@ import TidemarkBase
 package struct Companion {
     /// The raw values are stored. The other bytes from `firstTag` on are kept for later kinds.
     package enum Kind: UInt8 {
+        /// The writes that the whole object has met, and has no cell of.
+        case seenWrites = 0xFB
         /// The totals that the latest set of a counter had seen.
         case replacedTotals = 0xFC
         /// One writer's adds to a counter.

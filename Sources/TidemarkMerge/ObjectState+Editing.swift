@@ -31,19 +31,21 @@ extension ObjectState {
     ///
     /// The floor remembers which cells those were. If the store has never synced, no hub can have them, so it need not.
     package mutating func erase(hasSynced: Bool) {
-        let dropped = cells.filter { $0.name != CellName.floor }
+        let dropped = cells.filter { $0.name != CellName.floor && !$0.isRecordOfSeenWrites }
         guard !dropped.isEmpty else { return }
+        let top = cells.reduce(Stamp.lowest) { max($0, $1.stampOfLastResealing) }
         var pending = self[CellName.floor].map { $0.pending ?? Cell.Pending(replacing: $0) } ?? Cell.Pending()
         pending.isResend = false
         let hasUnsentDelete = dropped.contains { $0.name == CellName.deleted && $0.isUnsent }
         pending.erased = (pending.erased ?? ErasedCells()).adding(
-            hasSynced ? dropped : [], under: greatestStamp, unsentDelete: hasUnsentDelete)
+            hasSynced ? dropped : [], under: top, unsentDelete: hasUnsentDelete)
         let totals = dropped.filter(\.isTotal).map { Cell.Base($0) }
         if hasSynced, !totals.isEmpty {
             let names = Set(totals.map(\.name))
             pending.bases = (pending.bases ?? []).filter { !names.contains($0.name) } + totals
         }
-        cells = [Cell(name: CellName.floor, value: "", stamp: greatestStamp, pending: pending)]
+        let floor = Cell(name: CellName.floor, value: "", stamp: top, pending: pending)
+        cells = [floor] + cells.filter { $0.isRecordOfSeenWrites && $0.stamp > floor.stamp }
     }
 
     /// Creates a held tombstone again with the values that it shows.
@@ -58,7 +60,8 @@ extension ObjectState {
     /// Nil for a cell that a revival leaves as it is.
     private func field(reviving cell: Cell, at stamp: Stamp) -> Field? {
         // What the old write had seen says nothing of the new one.
-        guard !cell.isMark, !isMemberReplacedByArray(cell), cell.companionKind != .seen else { return nil }
+        guard !cell.isMark, !isMemberReplacedByArray(cell), cell.companionKind != .seen, !cell.isRecordOfSeenWrites
+        else { return nil }
         guard cell.isTotal else { return Field(name: cell.name, value: cell.value) }
         guard var total = Total(cell), total.counts(in: self) else { return nil }
         total.revived = Int(clamping: stamp.time)

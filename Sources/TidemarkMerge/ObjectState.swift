@@ -55,8 +55,8 @@ package struct ObjectState: Equatable, Sendable {
 
     /// The stamp at and below which every cell is erased, if the object has ever been erased.
     package var floor: Stamp? { self[CellName.floor]?.stamp }
-    package var hasCellsAboveFloor: Bool { cells.contains { $0.name != CellName.floor } }
-    package var greatestStamp: Stamp { cells.reduce(.lowest) { max($0, $1.stamp) } }
+    package var hasCellsAboveFloor: Bool { cells.contains { $0.name != CellName.floor && !$0.isRecordOfSeenWrites } }
+    package var greatestStamp: Stamp { cells.reduce(.lowest) { $1.isRecordOfSeenWrites ? $0 : max($0, $1.stamp) } }
     package var hasPendingCells: Bool { cells.contains { $0.pending != nil } }
 
     /// The merge that hub and replica share. It is commutative, associative and idempotent.

@@ -27,10 +27,13 @@ package struct Reversal {
     package var wasEditedSinceCreate: Bool {
         guard let reversedCreate else { return false }
         return wasRevivedSince
-            || cells.values.contains { $0.stamp > reversedCreate && (!$0.isCompanion || $0.isTotal) && !$0.isMark }
+            || cells.values.contains {
+                $0.originalStamp > reversedCreate && (!$0.isCompanion || $0.isTotal) && !$0.isMark
+            }
     }
 
     package mutating func reverse(_ written: ObjectState, replacing replaced: ObjectState) {
+        guard !written.cells.allSatisfy(\.isRecordOfSeenWrites) || written.cells.isEmpty else { return }
         guard written.greatestStamp > floor || cells[CellName.floor] == nil || written.floor == floor else {
             // The object has been created again since, and nothing of this change is left.
             return leftAlone[CellName.created] = .some(nil)
@@ -53,7 +56,7 @@ package struct Reversal {
             if reverted.contains(CellName.property(of: cell.name)) { cells[cell.name] = replaced[cell.name] }
         }
         for cell in written.cells where cell.isTotal { reverseAdds(in: cell, since: replaced[cell.name]) }
-        for cell in replaced.cells where cell.isCompanion && written[cell.name] == nil {
+        for cell in replaced.cells where cell.isCompanion && !cell.isRecordOfSeenWrites && written[cell.name] == nil {
             let property = CellName.property(of: cell.name)
             guard reverted.contains(property) || cells[property] == nil else { continue }
             cells[cell.name] = cell
@@ -66,9 +69,11 @@ package struct Reversal {
 
     private var floor: Stamp { cells[CellName.floor]?.stamp ?? .lowest }
 
-    /// Whether the object still has a write, if only stamped anew by a revival.
+    /// Whether the object still has a write, if only sealed anew, or stamped anew by a revival.
     private func stands(_ written: Cell) -> Bool {
-        guard let present = cells[written.name], present.value == written.value else { return false }
+        guard let present = cells[written.name] else { return false }
+        if present.stamp != written.stamp, present.originalStamp == written.originalStamp { return true }
+        guard present.value == written.value else { return false }
         if present.stamp == written.stamp { return true }
         return present.stamp > written.stamp && present.stamp == cells[CellName.created]?.stamp
     }

@@ -20,6 +20,9 @@ package struct Capabilities: OptionSet, Sendable {
     /// A replica reads companion cells, and a hub takes them. A hub leaves them out for any other replica.
     package static let companions: Capabilities = Capabilities(rawValue: 8)
 
+    /// A hub names its identity, and pulls only some ranges if it is asked to.
+    package static let meetings: Capabilities = Capabilities(rawValue: 16)
+
     /// Everything that this build can do.
-    package static let current: Capabilities = [.outcomes, .releases, .roles, .companions]
+    package static let current: Capabilities = [.outcomes, .releases, .roles, .companions, .meetings]
 }

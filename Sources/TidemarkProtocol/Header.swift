@@ -32,9 +32,24 @@ struct Header {
         try optional(name, \.boolean) ?? false
     }
 
+    /// A whole number that is left out when it is 0.
+    func count(_ name: Bytes) throws(Wire.Fault) -> Int {
+        try optional(name, \.natural) ?? 0
+    }
+
     /// What the sender can do.
     func capabilities() throws(Wire.Fault) -> Capabilities {
         Capabilities(rawValue: try optional("can", \.natural) ?? 0)
+    }
+}
+
+extension Header {
+    /// Reads an object inside a header in the same way.
+    init(nested json: JSONValue) throws(Wire.Fault) {
+        guard json.json.isObject, let fields = try? json.json.jsonFields() else {
+            throw .malformed("the header has something else in place of an object")
+        }
+        self.init(fields: fields)
     }
 }
 
@@ -54,6 +69,10 @@ struct HeaderWriter {
 
     mutating func add(_ name: String, number: Int?) {
         if let number { add(name, JSONValue(number)) }
+    }
+
+    mutating func add(nonzero numbers: KeyValuePairs<String, Int>) {
+        for (name, number) in numbers where number != 0 { add(name, JSONValue(number)) }
     }
 
     mutating func add(_ name: String, list: [JSONValue]) {

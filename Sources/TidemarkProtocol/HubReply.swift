@@ -24,6 +24,13 @@ package struct HubReply: Sendable {
     /// By replica, the names of the tokens that wrote those objects, if the request gave its own replica.
     package var deviceNames: [UInt64: String] = [:]
 
+    /// The token of the space's first commit, which every copy of the hub shares. It is nil for an empty space, and unless the
+    /// replica has a use for it.
+    package var identity: UInt64?
+
+    /// The hub's limit on a file, if that is not the usual one.
+    package var maxFileBytes: Int?
+
     // MARK: Scope
 
     /// Set if the request's `scope` is out of date. The hub has then done nothing else, and the replica must start its scope
@@ -87,6 +94,8 @@ package struct HubReply: Sendable {
         header.add("time", number: time.microseconds)
         header.add("head", JSONValue(head))
         header.add("known", number: knownPosition)
+        if let identity { header.add("identity", JSONValue(identity.hexadecimal)) }
+        header.add("maxFile", number: maxFileBytes)
         if let rights { header.add("rights", rights.json) }
         header.add("asOf", number: asOf?.microseconds)
         notes.write(to: &header)
@@ -114,6 +123,8 @@ package struct HubReply: Sendable {
         time = try header.required("time", \.instant)
         head = try header.required("head", \.checkpoint)
         knownPosition = try header.optional("known", \.natural)
+        identity = try header.optional("identity") { $0.string.flatMap { UInt64($0, radix: 16) } }
+        maxFileBytes = try header.optional("maxFile", \.natural)
         rights = try header.optional("rights", Rights.decoding)
         asOf = try header.optional("asOf", \.instant)
         notes = try ScopeNotes(from: header)

@@ -46,6 +46,8 @@ package struct HubRequest: Sendable {
     package var scope: ScopeClaim = ScopeClaim()
     /// The id in its stamps. A push ties it to its token's name. Giving it also asks for the names behind the reply's stamps.
     package var replica: UInt64?
+    /// Whether it asks for the hub's identity. A request from the cursor 0 gets that anyway.
+    package var asksForIdentity: Bool = false
 
     // MARK: Pull
 
@@ -57,6 +59,8 @@ package struct HubRequest: Sendable {
     package var skipsDisplaced: Bool = false
     /// Whether to bring only the objects that have companion cells, for a replica that has pulled them without.
     package var onlyWithCompanions: Bool = false
+    /// The only ranges whose current versions it wants, since it has found the others equal to its own.
+    package var within: KeyRanges?
 
     // MARK: Push
 
@@ -118,12 +122,14 @@ package struct HubRequest: Sendable {
         }
         scope.write(to: &header)
         if let replica { header.add("replica", JSONValue(replica.hexadecimal)) }
+        if asksForIdentity { header.add("identify", true) }
         switch operation {
         case .pull:
             header.add("until", JSONValue(orNull: until))
             header.add("bytes", number: pageBytes)
             if skipsDisplaced { header.add("skipDisplaced", true) }
             if onlyWithCompanions { header.add("onlyCompanions", true) }
+            if let within { header.add("within", within.json) }
         case .push:
             header.add("force", JSONValue(isForced))
             header.add("release", numbers: released)
@@ -168,6 +174,8 @@ package struct HubRequest: Sendable {
         splitDigits = try header.optional("split", \.natural)
         replica = try header.optional("replica") { $0.string.flatMap { UInt64($0, radix: 16) } }
         onlyWithCompanions = try header.flag("onlyCompanions")
+        within = try header.optional("within", KeyRanges.init(json:))
+        asksForIdentity = try header.flag("identify")
         entry = try header.optional("entry", \.natural)
         carried = try header.optional("carried") { $0.all(\.natural).flatMap(IndexRanges.init) } ?? IndexRanges()
         if operation == .history { history = try HistoryQuery(from: header) }

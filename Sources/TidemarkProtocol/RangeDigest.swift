@@ -75,8 +75,6 @@ package struct RangeSelection {
 
     /// The range of this length that holds a key.
     package static func range(of key: ObjectKey, digits: Int = maxDigits) -> String {
-        var input: [UInt8] = []
-        input.append(object: key, encodedState: "")
-        return String(blake2b(input, length: 16).prefix((digits + 1) / 2).hexadecimal.prefix(digits))
+        String(KeyRanges.hash(of: key).hexadecimal.prefix(digits))
     }
 }

@@ -68,14 +68,15 @@ package enum Wire {
     package static let spaceNameRule: String =
         "A space's name has up to 64 letters, digits, dots, dashes and underscores, and starts with a letter or digit."
 
-    /// Makes a body of a header and encoded objects.
-    package static func pack(header: JSONValue, objects: Bytes) throws(Fault) -> Bytes {
+    /// Makes a body of a header and encoded objects. `level` is zstd's, where 0 stands for its default.
+    package static func pack(header: JSONValue, objects: Bytes, level: Int32 = 0) throws(Fault) -> Bytes {
         var plain = [UInt8](capacity: header.json.count + objects.count + 8)
         plain.append(sized: header.json)
         plain.append(bytes: objects)
         guard let context = ZSTD_createCCtx() else { throw .tooLarge }
         defer { ZSTD_freeCCtx(context) }
         ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1)
+        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level)
         let prefix = Array(magic) + [version]
         return try Bytes(capacity: prefix.count + ZSTD_compressBound(plain.count)) { buffer throws(Fault) in
             buffer.copyBytes(from: prefix)

@@ -54,6 +54,8 @@ package struct Rule: Equatable, Sendable {
         return names.contains(conditionProperty)
     }
 
+    package var allowsAnyWrite: Bool { canCreate || canDelete || writable != .listed([]) }
+
     package func allowsWriting(_ property: Bytes) -> Bool {
         guard case .listed(let names) = writable else { return true }
         return names.contains(property)

@@ -105,7 +105,7 @@ package struct Verdict {
 
     /// The properties of the cells that are still allowed, in order.
     private var properties: [Bytes] {
-        Set(allowed.filter { !$0.isMark }.map { CellName.property(of: $0.name) }).sorted()
+        Set(allowed.filter { !$0.isMark && !$0.isRecordOfSeenWrites }.map { CellName.property(of: $0.name) }).sorted()
     }
 
     private mutating func refuseAll(because objection: Objection) {

@@ -34,6 +34,36 @@ extension Connection {
         guard result == SQLITE_OK else { throw lastError() }
     }
 
+    /// Adds an aggregate function of one value. It is null for a group without a value that is not null.
+    package func addAggregate(_ name: String, _ type: any SQLAggregate.Type) throws(TidemarkError) {
+        let result = sqlite3_create_function_v2(
+            handle, name, 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC | SQLITE_DIRECTONLY,
+            Unmanaged.passRetained(AggregateKind(type, on: self)).toOpaque(), nil,
+            { context, _, arguments in
+                guard let argument = arguments?.pointee, sqlite3_value_type(argument) != SQLITE_NULL else { return }
+                let kind = Unmanaged<AggregateKind>.fromOpaque(sqlite3_user_data(context)).takeUnretainedValue()
+                guard let slot = AggregateKind.slot(in: context, isNeeded: true) else {
+                    return sqlite3_result_error_nomem(context)
+                }
+                let running = slot.pointee ?? .passRetained(RunningAggregate(kind.type.init()))
+                slot.pointee = running
+                let start = sqlite3_value_text(argument)
+                let text = Bytes(
+                    unsafelyBorrowing: UnsafeRawBufferPointer(start: start, count: Int(sqlite3_value_bytes(argument))))
+                do throws(TidemarkError) {
+                    try running.takeUnretainedValue().aggregate.add(text)
+                } catch {
+                    kind.connection.failureOfFunction = error
+                    sqlite3_result_error_code(context, SQLITE_ERROR)
+                }
+            },
+            { context in
+                let running = AggregateKind.slot(in: context, isNeeded: false)?.pointee?.takeRetainedValue()
+                Connection.answer(running?.aggregate.result ?? .null, to: context)
+            }, { $0.map { Unmanaged<AnyObject>.fromOpaque($0).release() } })
+        guard result == SQLITE_OK else { throw lastError() }
+    }
+
     /// Adds a collation. `compare` returns a negative number, zero or a positive number.
     package func addCollation(_ name: String, _ compare: @escaping (Bytes, Bytes) -> Int) throws(TidemarkError) {
         let result = sqlite3_create_collation_v2(
@@ -75,5 +105,36 @@ extension Connection {
             sqlite3_result_text64(context, start, UInt64(text.count), transient, UInt8(SQLITE_UTF8))
         case .blob(let bytes): sqlite3_result_blob64(context, bytes.unsafeStart, UInt64(bytes.count), transient)
         }
+    }
+}
+
+/// What an aggregate function has gathered of one group.
+package protocol SQLAggregate {
+    init()
+    /// Takes a value as text, which must not outlive the call.
+    mutating func add(_ text: Bytes) throws(TidemarkError)
+    var result: SQLValue { get }
+}
+
+private final class RunningAggregate {
+    var aggregate: any SQLAggregate
+
+    init(_ aggregate: any SQLAggregate) { self.aggregate = aggregate }
+}
+
+private final class AggregateKind {
+    let type: any SQLAggregate.Type
+    unowned let connection: Connection
+
+    init(_ type: any SQLAggregate.Type, on connection: Connection) {
+        self.type = type
+        self.connection = connection
+    }
+
+    /// The memory that SQLite keeps for the group at hand, which starts as zeros.
+    static func slot(in context: OpaquePointer?, isNeeded: Bool) -> UnsafeMutablePointer<Unmanaged<RunningAggregate>?>?
+    {
+        sqlite3_aggregate_context(context, isNeeded ? Int32(MemoryLayout<Unmanaged<RunningAggregate>?>.size) : 0)?
+            .assumingMemoryBound(to: Unmanaged<RunningAggregate>?.self)
     }
 }

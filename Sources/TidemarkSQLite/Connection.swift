@@ -24,6 +24,8 @@ package final class Connection {
     /// The format of the file, as the latest transaction found it.
     package internal(set) var format: Int = 0
     private var isDurable: Bool = true
+    /// Without a write-ahead log, a commit that does not wait for the disk could damage the file.
+    var isAlwaysDurable: Bool = false
     /// Set once SQLite has found the file corrupt.
     private(set) var corruption: TidemarkError?
     private var statements: [String: Statement] = [:]
@@ -89,6 +91,17 @@ package final class Connection {
         try self[sql].first(values) { $0.integer(0) } ?? 0
     }
 
+    /// Runs a statement, and returns all its rows.
+    package func rows(_ sql: String, _ values: [SQLValue]) throws -> [[SQLValue]] {
+        try self[sql].all(values, \.values)
+    }
+
+    /// The database's file, or nil in memory.
+    var path: String? {
+        guard let name = sqlite3_db_filename(handle, "main"), name.pointee != 0 else { return nil }
+        return String(cString: name)
+    }
+
     package var lastRowID: Int { Int(sqlite3_last_insert_rowid(handle)) }
 
     /// Whether the last statement failed on a unique index. The code is SQLITE_CONSTRAINT_UNIQUE, which
@@ -144,7 +157,7 @@ package final class Connection {
 
     /// Chooses whether later commits wait for the disk. Call it outside a transaction.
     func setDurable(_ wanted: Bool) throws {
-        guard wanted != isDurable else { return }
+        guard wanted != isDurable, !isAlwaysDurable else { return }
         try execute("PRAGMA synchronous = \(wanted ? "FULL" : "NORMAL")")
         isDurable = wanted
     }

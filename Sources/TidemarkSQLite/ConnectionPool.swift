@@ -90,6 +90,15 @@ final class ConnectionPool: @unchecked Sendable {
         if needsUpgrade { upgradeUnlessHindered() }
     }
 
+    /// Takes a connection that has its file to itself. Like one in memory, that then serves reads too.
+    init(owning connection: Connection, wasCreated: Bool, format: DatabaseFormat) {
+        writer = connection
+        self.wasCreated = wasCreated
+        self.format = format
+        configure = { _ in }
+        files = nil
+    }
+
     /// The last process to close folds the log into the file and removes it by name, so the names must be the right ones.
     /// SQLite's own test for being the last fails if the program has opened and closed the file by other means.
     deinit {

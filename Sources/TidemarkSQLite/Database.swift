@@ -71,6 +71,16 @@ package final class Database: Sendable {
         }
     }
 
+    /// Opens or makes a database as a `RemovableFile`. No other process can use it until it is closed, so its `path` is nil.
+    package init(onRemovableDiskAt file: String, format: DatabaseFormat) throws {
+        let opened = try RemovableFile.open(file, format: format)
+        self.format = format
+        configure = { _ in }
+        path = nil
+        wasCreated = opened.wasCreated
+        state = Locked(.open(ConnectionPool(owning: opened.connection, wasCreated: wasCreated, format: format)))
+    }
+
     deinit { close() }
 
     /// Whether a transaction of this process holds the database, as opposed to waiting for another's.

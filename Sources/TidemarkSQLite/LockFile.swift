@@ -18,12 +18,34 @@ package final class LockFile: Sendable {
         case witnessOfDamage
         /// Held by a daemon that has lost the database's files, and so does nothing more.
         case witnessOfLoss
+        /// Held while files are sent and fetched.
+        case fileSync
 
         fileprivate var byte: Range<Int> { rawValue..<rawValue + 1 }
 
         /// The kernel does not say who holds a role, so a writer signs with a second lock in this range. It starts at the
         /// process's id, and its length is one more than the monotonic clock's seconds.
         fileprivate var signatures: Range<Int> { (rawValue + 1) << 40..<(rawValue + 2) << 40 }
+    }
+
+    /// Something that a process does with one stored file. Each locks a byte that follows from the file's hash.
+    package enum Use {
+        /// Any number may read a file, and the cache keeps it meanwhile.
+        case reading(FileHash)
+        /// One at a time fetches a file on demand.
+        case fetching(FileHash)
+        /// One writes a new file, which has only the number of its draft so far.
+        case writing(draft: Int)
+
+        fileprivate var byte: Range<Int> {
+            let offset =
+                switch self {
+                case .reading(let hash): 1 << 50 | Int(hash.bytes.sortPrefix >> 16)
+                case .fetching(let hash): 2 << 50 | Int(hash.bytes.sortPrefix >> 16)
+                case .writing(let draft): 3 << 50 | draft >> 15
+                }
+            return offset..<offset + 1
+        }
     }
 
     static let suffix: String = "-lock"
@@ -42,6 +64,11 @@ package final class LockFile: Sendable {
     /// Whether anyone has this role. It creates nothing.
     package static func isHeld(_ role: Role, database: String) -> Bool {
         rival(in: role.byte, database: database) != nil
+    }
+
+    /// Whether anyone is doing this with a file. It creates nothing.
+    package static func isHeld(_ use: Use, database: String) -> Bool {
+        rival(in: use.byte, database: database) != nil
     }
 
     /// The process that has signed for this role.
@@ -70,6 +97,12 @@ package final class LockFile: Sendable {
             file.with { $0 = replacement }
         }
         return try lock(role.byte)
+    }
+
+    /// Says that this is being done for as long as the instance lives. Returns false if another is fetching the file.
+    package func take(_ use: Use) throws(TidemarkError) -> Bool {
+        guard case .reading = use else { return try lock(use.byte) }
+        return try lock(use.byte, isShared: true)
     }
 
     /// Runs `body` as the writer. `onWait` is called first if that means waiting.
@@ -120,11 +153,11 @@ package final class LockFile: Sendable {
     }
 
     @discardableResult
-    private func lock(_ range: Range<Int>, waits: Bool = false) throws(TidemarkError) -> Bool {
+    private func lock(_ range: Range<Int>, isShared: Bool = false, waits: Bool = false) throws(TidemarkError) -> Bool {
         let file = file.current
         defer { extendLifetime(file) }
         do {
-            return try ByteLocks(descriptor: file.descriptor).take(range, waits: waits)
+            return try ByteLocks(descriptor: file.descriptor).take(range, isShared: isShared, waits: waits)
         } catch {
             throw error.explained(.store, "\(path.printable()) cannot be locked", remedy: "Use a local file system.")
         }

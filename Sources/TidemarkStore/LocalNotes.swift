@@ -18,7 +18,7 @@ extension Snapshot {
 package final class LocalNotes {
     /// What a warning is about. The raw values are stored.
     package enum Topic: String {
-        case inbox
+        case inbox, ignoredFiles
     }
 
     private(set) var hasNewWarning: Bool = false

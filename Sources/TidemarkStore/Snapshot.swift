@@ -7,11 +7,14 @@ import TidemarkSQLite
 ///
 /// It holds prepared statements and caches, so it is valid only inside the closure that it is lent to.
 package final class Snapshot {
-    package let replica: UInt64
+    package internal(set) var replica: UInt64
+    /// What tells the store's file from a copy of it. It is nil until the store `roams`.
+    var fileOrigin: String?
     /// The number of the latest change.
     package internal(set) var lastChange: Int
     private(set) var modelNumber: Int
     private(set) var schema: Schema?
+    package let sealer: Sealer
     let connection: Connection
     let entities: NameTable
     let authors: NameTable
@@ -19,13 +22,21 @@ package final class Snapshot {
     private(set) var looseTable: ObjectTable
     lazy var links: LinkIndex = LinkIndex(for: self)
     private var declaredTables: [ObjectTable?]
+    private var knownToHaveFileTables: Bool?
 
-    init(on connection: Connection, schemas: SchemaCache, rights: RightsCache) throws {
+    init(on connection: Connection, schemas: SchemaCache, rights: RightsCache, keyring: Keyring?) throws {
+        sealer = Sealer(keyring: keyring)
         rightsCache = rights
-        let state = try connection["SELECT replica, last_change, model_number FROM tm_state"]
-            .first { (replica: $0.bits(0), lastChange: $0.integer(1), modelNumber: $0.integer(2)) }
+        let origin = connection.format >= 2 ? "origin" : "NULL"
+        let state = try connection["SELECT replica, last_change, model_number, \(origin) FROM tm_state"].first { row in
+            (
+                replica: row.bits(0), lastChange: row.integer(1), modelNumber: row.integer(2),
+                origin: row.isNull(3) ? nil : row.string(3)
+            )
+        }
         guard let state else { throw connection.damaged("tm_state is empty") }
         replica = state.replica
+        fileOrigin = state.origin
         lastChange = state.lastChange
         modelNumber = state.modelNumber
         self.connection = connection
@@ -38,6 +49,9 @@ package final class Snapshot {
 
     package var model: Model? { schema?.model }
 
+    /// Whether the store has ever met a side hub, or a second main hub.
+    package var roams: Bool { fileOrigin != nil }
+
     /// Reads by another model from here on.
     func use(_ model: Model, number: Int) {
         schema = Schema(model)
@@ -46,6 +60,23 @@ package final class Snapshot {
         looseTable = ObjectTable(nil, model: model, on: connection, entities: entities)
         declaredTables = Array(repeating: nil, count: model.entities.count)
     }
+
+    /// Whether the store has ever had a file or a reference to one.
+    func hasFileTables() throws -> Bool {
+        let exist = try knownToHaveFileTables ?? FileTables.exist(on: connection)
+        knownToHaveFileTables = exist
+        return exist
+    }
+
+    /// In a transaction only.
+    func makeFileTables() throws {
+        guard try !hasFileTables() else { return }
+        try FileTables.create(on: connection)
+        knownToHaveFileTables = true
+    }
+
+    /// The latest change that `FileIndex` has seen. It is behind after release 1 has written.
+    func lastIndexedChange() throws -> Int { try connection.integer("SELECT indexed_change FROM tm_state") }
 
     /// Every table that holds objects.
     var tables: [ObjectTable] { [looseTable] + (model?.entities ?? []).filter { !$0.isAbstract }.map(table) }

@@ -18,6 +18,7 @@ package final class Store: Sendable {
 
     package let database: Database
     package let environment: Environment
+    let keyring: Locked<Keyring?> = Locked(nil)
     private let schemas: SchemaCache = SchemaCache()
     private let rights: RightsCache = RightsCache()
     private let commits: Atomic<Int> = Atomic(0)
@@ -28,7 +29,7 @@ package final class Store: Sendable {
         self.environment = environment
         database = try Database(
             path: path, format: StoreFormat.format(environment: environment), creating: creating,
-            configure: QueryCompiler.addFunctions)
+            configure: QueryFunctions.add)
     }
 
     /// Makes reads use this very instance whenever the store's model equals it.
@@ -44,7 +45,7 @@ package final class Store: Sendable {
     }
 
     package func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
-        try database.read { try body(Snapshot(on: $0, schemas: schemas, rights: rights)) }
+        try database.read { try body(Snapshot(on: $0, schemas: schemas, rights: rights, keyring: keyring.current)) }
     }
 
     /// Reads one commit on a second thread, and passes what `body` emits to `write` on this one. The read ends in its own
@@ -57,27 +58,33 @@ package final class Store: Sendable {
             overflowingInto: spoolFolder, produce: { emit in try self.read { try body($0, emit) } }, consume: write)
     }
 
-    /// Commits all that `body` writes, or nothing if it throws.
+    /// Commits all that `body` writes, or nothing if it throws. A write that is not durable may be lost in a power cut, whole,
+    /// unless a durable one follows.
     package func write<Result>(
-        _ origin: Transaction.Origin = .local, author: String? = nil, _ body: (Transaction) throws -> Result
+        _ origin: Transaction.Origin = .local, author: String? = nil, isDurable: Bool = true,
+        _ body: (Transaction) throws -> Result
     ) throws -> Result {
         var shouldNotify = false
         var hasErased = false
-        let result = try database.write { connection in
-            let snapshot = try Snapshot(on: connection, schemas: schemas, rights: rights)
+        var hasDiscardedFiles = false
+        let result = try database.write(isDurable: isDurable) { connection in
+            let snapshot = try Snapshot(on: connection, schemas: schemas, rights: rights, keyring: keyring.current)
             let transaction = try Transaction(
                 origin: origin, snapshot: snapshot, author: author, path: database.path, environment: environment)
             let result = try body(transaction)
             try transaction.finish()
             shouldNotify = transaction.shouldNotify
-            hasErased = transaction.rows.hasErased
+            hasErased = transaction.rows.hasErased || !transaction.rows.files.erasedFiles.isEmpty
+            hasDiscardedFiles = transaction.files.hasDiscarded
             return result
         }
-        database.scrubLog(afterErasing: hasErased)
         if shouldNotify {
             notify()
             database.announceCommit()
         }
+        // The commit stands whatever happens here. The next collection tries again, and reports what is in the way.
+        if hasDiscardedFiles { try? FileCollector(in: self).purge() }
+        database.scrubLog(afterErasing: hasErased)
         return result
     }
 

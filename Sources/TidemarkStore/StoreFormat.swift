@@ -25,7 +25,12 @@ enum StoreFormat {
         try connection.sortingInLittleMemory(
             """
             ALTER TABLE tm_state ADD COLUMN guarded_change INTEGER CHECK (guarded_change = last_change);
+            ALTER TABLE tm_state ADD COLUMN indexed_change INTEGER NOT NULL DEFAULT 0;
+            ALTER TABLE tm_state ADD COLUMN origin TEXT;
+            ALTER TABLE tm_sync ADD COLUMN identity INTEGER;
+            ALTER TABLE tm_sync ADD COLUMN answering_hub TEXT;
             ALTER TABLE tm_sync ADD COLUMN companions_through INTEGER NOT NULL DEFAULT 0;
+            ALTER TABLE tm_sync ADD COLUMN max_file INTEGER;
             CREATE INDEX tm_objects_by_visibility ON tm_objects(tm_entity, tm_visible);
             CREATE TABLE tm_tombstones(
               entity INTEGER NOT NULL, id TEXT NOT NULL, since INTEGER NOT NULL,
@@ -46,11 +51,14 @@ enum StoreFormat {
               change INTEGER, PRIMARY KEY(entity, id)) WITHOUT ROWID;
             CREATE TABLE tm_discarded(
               entity INTEGER NOT NULL, id TEXT NOT NULL, receipt BLOB NOT NULL, PRIMARY KEY(entity, id));
-            CREATE TABLE tm_following(publication INTEGER, refusal TEXT, model_of_classes INTEGER);
+            CREATE TABLE tm_following(
+              publication INTEGER, refusal TEXT, model_of_classes INTEGER, has_keyring INTEGER NOT NULL DEFAULT 0);
             INSERT INTO tm_following DEFAULT VALUES;
             CREATE TABLE tm_writer(id INTEGER, shared_id INTEGER, adds INTEGER NOT NULL DEFAULT 0);
             INSERT INTO tm_writer DEFAULT VALUES;
             CREATE TABLE tm_adds(number INTEGER PRIMARY KEY, time INTEGER NOT NULL);
+            CREATE TABLE tm_locked(entity INTEGER, id TEXT, key INTEGER, PRIMARY KEY(entity, id, key)) WITHOUT ROWID;
+            CREATE INDEX tm_locked_by_key ON tm_locked(key);
             CREATE TABLE tm_devices(replica INTEGER PRIMARY KEY, name TEXT NOT NULL);
             """)
     }

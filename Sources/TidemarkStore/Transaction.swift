@@ -39,10 +39,12 @@ package final class Transaction {
     package let replicator: Replicator
     package let conflicts: ConflictLog
     package let notes: LocalNotes
+    package let files: FileShelf
     package let refusals: Refusals
     package let writer: WriterIdentity
     /// The store's scope and rights before this transaction.
     package let scopeAtStart: Scope
+    package let roaming: Roaming
     let clock: WriteClock
     let rows: RowWriter
     let queue: MaintenanceQueue
@@ -55,9 +57,12 @@ package final class Transaction {
         self.origin = origin
         self.snapshot = snapshot
         modelNumberAtStart = snapshot.modelNumber
+        roaming = Roaming(snapshot: snapshot, path: path)
+        try roaming.renameIfCopied(random: environment.random)
         clock = WriteClock(now: now, replica: snapshot.replica, startingChange: snapshot.lastChange)
         queue = MaintenanceQueue(on: snapshot.connection)
-        conflicts = ConflictLog(in: snapshot)
+        files = FileShelf(in: snapshot, now: now)
+        conflicts = ConflictLog(in: snapshot, files: files)
         notes = LocalNotes(on: snapshot.connection)
         refusals = Refusals(in: snapshot)
         writer = WriterIdentity(on: snapshot.connection, at: path, now: now, random: environment.random)
@@ -75,6 +80,7 @@ package final class Transaction {
         lists = ListEditor(editor: editor, rows: rows)
         deleter = ObjectDeleter(rows: rows, lists: lists, queue: queue, checker: checker)
         replicator = Replicator(rows: rows, conflicts: conflicts, writer: writer)
+        try rows.files.catchUp()
     }
 
     // These parts keep no state between calls, and most transactions never need them.
@@ -93,7 +99,8 @@ package final class Transaction {
     /// Whether anyone who watches the store should hear of the commit.
     var shouldNotify: Bool {
         let hasNewModel = snapshot.modelNumber != modelNumberAtStart
-        return rows.hasWritten || hasNewModel || conflicts.hasChanged || replicator.hasChanged || notes.hasNewWarning
+        let hasNewStatus = conflicts.hasChanged || replicator.hasChanged || notes.hasNewWarning || files.hasChanged
+        return rows.hasWritten || hasNewModel || hasNewStatus
     }
 
     /// Brings what shows up to date with the writes so far, and throws if a local write has broken a rule.
@@ -118,7 +125,11 @@ package final class Transaction {
     /// Does all that must come before the commit.
     func finish() throws {
         try settle()
+        try files.removeUnlessReferred(rows.files.erasedFiles)
+        if origin.enforcesRules, rows.hasWritten { try snapshot.refuseWritesThatAwaitSealing() }
+        try rows.search.catchUp()
         try rows.saveCounters()
+        if !rows.hasChangedCells { try roaming.skipChanges(after: startingChange) }
         try writer.save()
     }
 

@@ -5,8 +5,8 @@ import Tidemark
 /// A hub and one of its spaces.
 package struct HubAddress: Equatable, Sendable {
     /// It has no slash at its end.
-    let url: String
-    let space: String
+    package let url: String
+    package let space: String
     /// Whether the hub is on this machine, so that no request to it may go through a proxy.
     package let isLoopback: Bool
 

@@ -15,6 +15,8 @@ package final class LiveSync: Sendable {
     private let flags: Locked<Flags> = Locked(Flags())
     private let subscription: Store.Subscription
     private let worker: Worker
+    private let files: LiveFileSync
+    private let sides: [LiveSideSync]
 
     /// What other threads tell the sync thread.
     struct Flags {
@@ -34,14 +36,24 @@ package final class LiveSync: Sendable {
         pinned.rebinds = false
         let transport = try Transport()
         let flags = flags
+        for hub in pinned.sideHubs { _ = try pinned.address(of: hub, for: store) }
+        try Self.forgetUnreachedHubs(of: store, except: pinned.sideHubs)
+        let sides = try pinned.sideHubs.map {
+            try LiveSideSync(with: $0, store: store, configuration: pinned, onEvent: onEvent)
+        }
+        self.sides = sides
+        let files = try LiveFileSync(store: store, configuration: pinned, onEvent: onEvent)
         self.transport = transport
+        self.files = files
         subscription = store.subscribe {
             flags.with { $0.storeChanged = true }
             transport.wake()
+            files.tell { $0.storeChanged = true }
+            for side in sides { side.tell { $0.storeChanged = true } }
         }
         worker = Worker(name: "tidemark.sync") { [pinned] in
             let loop = LiveSyncLoop(
-                store: store, configuration: pinned, transport: transport, flags: flags, onEvent: onEvent)
+                store: store, configuration: pinned, transport: transport, flags: flags, files: files, onEvent: onEvent)
             loop.run()
         }
     }
@@ -58,13 +70,28 @@ package final class LiveSync: Sendable {
     package func retryNow() {
         flags.with { $0.skipsBackoff = true }
         transport.wake()
+        files.tell { $0.isReconnected = true }
+        for side in sides { side.tell { $0.skipsBackoff = true } }
     }
 
-    /// Returns whether the thread ended in time. It may not while another process holds the store's lock.
+    /// Returns whether its threads ended in time. They may not while another process holds the store's lock.
     @discardableResult
     package func stop(waitingSeconds: Double) -> Bool {
         flags.with { $0.isStopped = true }
         transport.wake()
-        return worker.join(seconds: waitingSeconds)
+        let deadline = monotonicSeconds() + waitingSeconds
+        var secondsLeft: Double { max(deadline - monotonicSeconds(), 0) }
+        for side in sides { side.tell { $0.isStopped = true } }
+        let haveEnded = [files.stop(waitingSeconds: secondsLeft), worker.join(seconds: secondsLeft)]
+        return (haveEnded + sides.map { $0.stop(waitingSeconds: secondsLeft) }).allSatisfy { $0 }
+    }
+
+    /// Takes out of the status the side hubs that were once in the settings, and that the store has never synced with.
+    private static func forgetUnreachedHubs(of store: Store, except hubs: [SideHub]) throws {
+        let unreached = try store.read(SideHubRecord.all).filter { record in
+            record.identity == nil && record.lastSync == nil && !hubs.contains { $0.address == record.address }
+        }
+        guard !unreached.isEmpty else { return }
+        try store.write { try unreached.forEach(SideHubBook(in: $0).forget) }
     }
 }

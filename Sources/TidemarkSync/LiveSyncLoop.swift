@@ -23,7 +23,7 @@ final class LiveSyncLoop {
     }
 
     private struct LongPoll {
-        let transfer: Transfer
+        let transfer: any RunningRequest
         let cursor: Int
         let startedAt: Double
     }
@@ -35,6 +35,7 @@ final class LiveSyncLoop {
     private let configuration: SyncConfiguration
     private let transport: Transport
     private let flags: Locked<LiveSync.Flags>
+    private let files: LiveFileSync
     private let onEvent: (LiveSync.Event) -> Void
     private var session: Session?
     private var poll: LongPoll?
@@ -45,12 +46,13 @@ final class LiveSyncLoop {
 
     init(
         store: Store, configuration: SyncConfiguration, transport: Transport,
-        flags: Locked<LiveSync.Flags>, onEvent: @escaping (LiveSync.Event) -> Void
+        flags: Locked<LiveSync.Flags>, files: LiveFileSync, onEvent: @escaping (LiveSync.Event) -> Void
     ) {
         self.store = store
         self.configuration = configuration
         self.transport = transport
         self.flags = flags
+        self.files = files
         self.onEvent = onEvent
     }
 
@@ -89,6 +91,7 @@ final class LiveSyncLoop {
             return
         }
         var wakeup = Wakeup.pullIsDue
+        var isFirstRound = true
         while wakeup != .hubWasChanged {
             var retryAt = Double.infinity
             switch try session.round(pullingFirst: wakeup == .pullIsDue) {
@@ -101,6 +104,7 @@ final class LiveSyncLoop {
                 report(fault)
                 throw fault
             }
+            if exchange(&isFirstRound, with: false) { files.tell { $0.isReconnected = true } }
             wakeup = try awaitWork(session, until: retryAt)
         }
     }
@@ -146,7 +150,7 @@ final class LiveSyncLoop {
         let cameBackEmpty = reply.latestNews <= ended.cursor
         if cameBackEmpty {
             try session.stateMachine.conclude()
-            try session.sleep(seconds: ended.startedAt + Self.minPollSeconds - monotonicSeconds())
+            try session.connection.sleep(seconds: ended.startedAt + Self.minPollSeconds - monotonicSeconds())
         }
         return nil
     }
@@ -174,9 +178,16 @@ final class LiveSyncLoop {
         guard let address = try configuration.bind(store) else { return nil }
         if let session, session.address == address { return session }
         stopPolling()
-        let opened = try Session(
-            store: store, address: address, configuration: configuration, transport: transport,
-            isCancelled: { [flags] in flags.current.isStopped })
+        let connection = HubConnection(
+            store: store, address: address, configuration: configuration, transport: transport
+        ) {
+            [flags] in flags.current.isStopped
+        }
+        let opened = try Session(over: connection)
+        files.tell { flags in
+            flags.address = address
+            flags.storeChanged = true
+        }
         opened.stateMachine.onNotice = { [onEvent] in onEvent(.notice($0)) }
         session = opened
         if let warning = address.warning { onEvent(.trouble(warning)) }

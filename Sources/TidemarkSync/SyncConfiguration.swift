@@ -23,6 +23,14 @@ public struct SyncConfiguration: Equatable, Sendable {
     public var pinsModel: Bool = false
     /// For how long a single sync goes on without progress.
     public var timeoutSeconds: Double = 30
+    /// Whether files are fetched only when they are asked for. Otherwise sync fetches every file in the scope.
+    public var fetchesFilesOnDemand: Bool = false
+    /// How many bytes to keep of the files that the hub has too. It counts only with `fetchesFilesOnDemand`.
+    public var fileCacheBytes: Int = 1 << 30
+    /// The hubs that a `SyncEngine` syncs with beside the main one, and that `fetchFile` asks first.
+    public var sideHubs: [SideHub] = []
+    /// Set if `hub` is the name of a hub in this process.
+    package var local: LocalHubReference?
     /// Where a live sync finds an invitation, if it has no token.
     package var invitationFile: InvitationFile?
 
@@ -38,7 +46,8 @@ public struct SyncConfiguration: Equatable, Sendable {
         if let space, !Wire.isValidSpaceName(space) {
             throw TidemarkError(.usage, "\(space.quoted): \(Wire.spaceNameRule)")
         }
-        guard let hub else { return }
+        for side in sideHubs where side.local == nil { try SyncConfiguration(hub: side.address).check() }
+        guard let hub, local == nil else { return }
         let scheme = ["http://", "https://"].first { hub.lowercased().hasPrefix($0) }
         let host = hub.dropFirst(scheme?.count ?? 0).prefix { $0 != "/" }
         guard !hub.contains("@"), !hub.contains("?") else {
@@ -57,7 +66,8 @@ public struct SyncConfiguration: Equatable, Sendable {
     func bind(_ store: Store, replacingHubAtOnce: Bool = false) throws -> HubAddress? {
         let current = try store.read { try $0.syncRecord() }
         guard let url = hub ?? current.hub else { return nil }
-        let wanted = HubAddress(url: url, space: space ?? current.space ?? "default")
+        let spaceOfSideHubs = try store.read { try SideHubRecord.all(in: $0).first?.space }
+        let wanted = HubAddress(url: url, space: space ?? current.space ?? spaceOfSideHubs ?? "default")
         if wanted.space == current.space {
             let keepsHubForNow = current.lastSync != nil && !replacingHubAtOnce
             if wanted.url == current.hub || keepsHubForNow { return wanted }
@@ -71,6 +81,7 @@ public struct SyncConfiguration: Equatable, Sendable {
                     record.progress.startOver(known: 0)
                     record.lastSync = nil
                 }
+                record.answeringHub = record.answeringHub ?? record.hub
                 record.hub = wanted.url
                 record.space = wanted.space
                 record.problem = nil

@@ -12,10 +12,12 @@ package struct VerificationReport: Sendable {
 }
 
 extension SingleSync {
-    /// Checks the file, syncs, and compares the stored values with the hub's. It names each object that differs.
+    /// Checks the database and its files, syncs, and compares the stored values with the hub's. It names each object that differs.
     ///
     /// A write that the hub refuses is a difference. A repair cannot mend that, and then throws the hub's reason.
-    package func verify(repairing: Bool, onDifference: (ObjectID, String) throws -> Void) throws -> VerificationReport {
+    package func verify(repairing: Bool, onDifference: @escaping (ObjectID, String) throws -> Void) throws
+        -> VerificationReport
+    {
         try store.read { try $0.checkFile() }
         var named: Set<ObjectKey> = []
         func name(_ key: ObjectKey, _ object: ObjectID, _ explanation: String) throws {
@@ -25,12 +27,15 @@ extension SingleSync {
         for (key, object) in try verifyColumns(repairing: repairing) {
             try name(key, object, "a column or a link shows what its stored values do not say")
         }
-        let hasHub = try configuration.hub != nil || store.read { try $0.syncRecord().hub != nil }
+        let files = FileVerification(by: self, repairing: repairing, name: name)
+        try files.checkStore()
+        let hasHub = try hasHub
         if hasHub {
             try verifyAgainstHub(repairing: repairing) { difference in
                 try name(difference.key, difference.object, difference.explanation)
             }
         }
+        try files.finish()
         return VerificationReport(differences: named.count, wasCompared: hasHub)
     }
 
@@ -51,7 +56,7 @@ extension SingleSync {
     /// Runs a round and compares. After a repair it runs another, which sends what the hub lacked.
     private func verifyAgainstHub(repairing: Bool, onDifference: (Difference) throws -> Void) throws {
         let session = try openSession()
-        try retrying(session) {
+        try session.retrying {
             var refusal = try refusalOfRound(in: session)
             var hasRepaired = false
             try session.compareWithHub { differences in

@@ -1,4 +1,4 @@
-// libFuzzer's entry point. FUZZ_TARGET names the parser: json, import, wire, clock, predicate, rules, push or invitation.
+// libFuzzer's entry point. FUZZ_TARGET names one of the targets below.
 import FoundationEssentials
 import Tidemark
 import TidemarkBase
@@ -18,7 +18,7 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
     do {
         switch target {
         case "json": try json(input)
-        case "import": try importing(input)
+        case "import", "packed": try importing(input, as: .json)
         case "wire": try wire(input)
         case "clock": clock(input)
         case "rules": try rules(input)
@@ -26,6 +26,9 @@ func testOneInput(_ start: UnsafeRawPointer, _ count: Int) -> CInt {
         case "push": try pushWithRole(input)
         case "companions": try companions(input)
         case "texts": texts(input)
+        case "files": try files(input)
+        case "tables": try importing(input, as: .csv)
+        case "answers": try answers(input)
         default: try predicate(input)
         }
     } catch {
@@ -69,7 +72,7 @@ private func json(_ input: Bytes) throws {
         var scanner = JSONScanner(value)
         let again = try scanner.value()
         precondition(again == value && (!value.isString || value.unquoted.jsonString == value))
-        for type in AttributeType.allCases where type != .json {
+        for type in AttributeType.allCases where !type.holdsJSON {
             if let read = type.read(value) {
                 precondition(type.json(of: read.column) == read.json && type.read(read.json)?.json == read.json)
             }
@@ -79,12 +82,14 @@ private func json(_ input: Bytes) throws {
 }
 
 /// What an import takes is unchanged the second time, and each pending row is sent as its cells say.
-private func importing(_ input: Bytes) throws {
+private func importing(_ input: Bytes, as format: ImportOptions.Format) throws {
+    var options = ImportOptions(entity: "E", key: ["id"])
+    options.format = format
     for model in [nil, try plainModel.get()] {
         let container = try PersistentContainer(model: model, store: .inMemory)
-        try container.newBackgroundContext().performAndWait { context in
+        try container.newBackgroundContext().performAndWait { [options] context in
             func load() throws -> ImportReport {
-                try context.importJSON(Data(input), options: ImportOptions(entity: "E", key: ["id"]))
+                try context.importJSON(Data(input), options: options)
             }
             guard (try? load()) != nil else { return }
             let again = try load()
@@ -166,4 +171,20 @@ private func predicate(_ input: Bytes) throws {
         let changed = Set(try context.fetch(request))
         precondition(changed == saved)
     }
+}
+
+/// The input is a selection, groups, a sort, a search and a zone, with zero bytes between them. It is refused as a mistake, or
+/// gives rows of JSON.
+private func answers(_ input: Bytes) throws {
+    let parts = input.split(separator: 0, omittingEmptySubsequences: false).map { String(decoding: $0, as: UTF8.self) }
+    let given = Dictionary(uniqueKeysWithValues: zip(["select", "group-by", "sort", "search", "zone"], parts)).filter {
+        !$1.isEmpty
+    }
+    do {
+        try ObjectService(container.get()).query(QueryText(entity: "E", text: { given[$0] }, number: { _ in nil })) {
+            query in
+            try query.forEachRow { precondition(JSONScanner.isCanonical($1)) }
+            try query.writeCSV(withIDs: true) { precondition($0.isValidUTF8) }
+        }
+    } catch let error as TidemarkError where error.code == .usage || error.code == .invalidData {}
 }

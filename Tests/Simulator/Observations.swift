@@ -45,7 +45,7 @@ extension StampedValue {
 
 extension Cells {
     init(_ state: ObjectState) {
-        self.init(uniqueKeysWithValues: state.cells.map { (Slot($0.name), StampedValue($0)) })
+        self.init(uniqueKeysWithValues: state.withoutRecord.cells.map { (Slot($0.name), StampedValue($0)) })
     }
 }
 
@@ -53,7 +53,7 @@ extension ObjectState {
     /// For the log. A pending cell has a star, and then the time of the cell that it replaces.
     var text: String {
         cells.map { cell in
-            let text = "\(Slot(cell.name))=\(StampedValue(cell))"
+            let text = "\(cell.isRecordOfSeenWrites ? "seen" : "\(Slot(cell.name))")=\(StampedValue(cell))"
             guard let pending = cell.pending else { return text }
             return "\(text)*\(pending.replacedStamp.time)\(pending.isResend ? "(resend)" : "")"
         }

@@ -24,6 +24,10 @@ static inline CURLcode tidemark_curl_set_closer(CURL *curl, curl_closesocket_cal
     return curl_easy_setopt(curl, CURLOPT_CLOSESOCKETFUNCTION, closer);
 }
 
+static inline CURLcode tidemark_curl_set_on_request(CURL *curl, curl_prereq_callback on_request) {
+    return curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, on_request);
+}
+
 static inline int tidemark_unacknowledged_bytes(curl_socket_t socket) {
     int count = 0;
     return ioctl(socket, SIOCOUTQ, &count) == 0 ? count : 0;

@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 // Open file description locks belong to a descriptor, not a process. glibc names them only under _GNU_SOURCE, which
@@ -29,4 +30,10 @@ static inline unsigned long long tidemark_birth_time(const char *path) {
     struct statx status;
     if (syscall(SYS_statx, AT_FDCWD, path, 0, STATX_BTIME, &status) != 0 || !(status.stx_mask & STATX_BTIME)) return 0;
     return status.stx_btime.tv_sec * 1000000000ULL + status.stx_btime.tv_nsec;
+}
+
+// Swift cannot tell the function statfs from its structure. It is 0 if the path cannot be reached.
+static inline long tidemark_type_of_file_system(const char *path) {
+    struct statfs status;
+    return statfs(path, &status) == 0 ? status.f_type : 0;
 }

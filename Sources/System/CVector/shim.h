@@ -20,6 +20,8 @@ static inline __attribute__((always_inline)) void tidemark_prefetch(const void *
 // Swift's Glibc leaves out this GNU extension, which searches in linear time.
 extern void *memmem(const void *text, __SIZE_TYPE__ text_size, const void *run, __SIZE_TYPE__ run_size);
 
-static inline _Bool tidemark_contains(const void *text, long text_size, const void *run, long run_size) {
-    return text_size >= run_size && memmem(text, text_size, run, run_size) != 0;
+// The offset at which the run first occurs in the text, or -1.
+static inline long tidemark_find(const void *text, long text_size, const void *run, long run_size) {
+    const char *found = text_size >= run_size ? (const char *)memmem(text, text_size, run, run_size) : 0;
+    return found ? found - (const char *)text : -1;
 }

@@ -18,6 +18,6 @@ extension Model {
                 .notFound, "The model \(name.printable()) cannot be read",
                 remedy: "Name a model file, or read Xcode's with XcodeModel.")
         }
-        try self.init(text: text.asPlainUTF8, name: name.printable())
+        try self.init(text: text.asPlainUTF8(named: name), name: name.printable())
     }
 }

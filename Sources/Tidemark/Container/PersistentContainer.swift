@@ -32,6 +32,7 @@ public final class PersistentContainer: Sendable {
     private let classes: ClassMap?
     /// The model that a new context starts with. It learns of a later one at its first read.
     private let modelAtOpening: Model?
+    private let unlocker: Locked<Unlocker?> = Locked(nil)
     /// The view context, once it has been asked for.
     @MainActor private var view: Context?
 
@@ -105,6 +106,13 @@ public final class PersistentContainer: Sendable {
         async throws -> Result
     {
         try await newBackgroundContext().perform(body)
+    }
+
+    /// Gives it the keys of sealed attributes, in place of any earlier ones. It returns once all the values that they open
+    /// show. From then on the store follows no published model.
+    public func use(_ keyring: Keyring) throws {
+        unlocker.with { $0 = $0 ?? Unlocker(watching: store) }
+        try Unlocker.give(keyring, to: store)
     }
 
     /// What the store holds and the state of its sync.

@@ -6,3 +6,8 @@ extension StoreStatus {
     /// When the oldest pending write was made.
     public var oldestPending: Date? { oldestPendingWrite?.date }
 }
+
+extension SideHubStatus {
+    /// When an exchange with it last ran to its end.
+    public var lastSync: Date? { lastCaughtUp?.date }
+}

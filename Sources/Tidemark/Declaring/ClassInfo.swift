@@ -71,10 +71,12 @@ final class ClassInfo: @unchecked Sendable {
         for option in Self.ownOptions(of: type) {
             switch option.kind {
             case .abstract: spec.isAbstract = true
+            case .sealed: spec.isSealed = true
             case .name: break
             case .originalName(let name): spec.originalName = name
             case .key(let names): spec.key = names
             case .unique(let names): spec.unique.append(names)
+            case .search(let names): spec.search = names
             case .index(let names): spec.indexes.append(names)
             }
         }

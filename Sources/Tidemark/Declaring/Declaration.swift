@@ -172,6 +172,7 @@ final class AttributeDeclaration<Value>: Declaration {
             case .maxLength(let length): spec.maxLength = length
             case .pattern(let pattern): spec.pattern = pattern
             case .merge(let strategy): spec.merge = strategy
+            case .sealed(let isSealed): spec.isSealed = isSealed
             case .originalName(let name): spec.originalName = name
             case .jsonKey(let path): spec.jsonKey = path
             case .dateFormat(let format): spec.dateFormat = format

@@ -11,6 +11,7 @@ public struct AttributeOption: Sendable {
         case maxLength(Int)
         case pattern(String)
         case merge(MergeStrategy)
+        case sealed(Bool)
         case originalName(String)
         case jsonKey(String)
         case dateFormat(String)
@@ -28,6 +29,10 @@ public struct AttributeOption: Sendable {
     public static var unique: AttributeOption { AttributeOption(kind: .unique) }
     /// Its column gets an index.
     public static var indexed: AttributeOption { AttributeOption(kind: .indexed) }
+    /// Its values are encrypted on the device, with the keyring that the container was given.
+    public static var sealed: AttributeOption { AttributeOption(kind: .sealed(true)) }
+    /// Its values are not encrypted, although its entity is sealed.
+    public static var unsealed: AttributeOption { AttributeOption(kind: .sealed(false)) }
     /// The attribute's name, in place of the property's.
     public static func name(_ name: String) -> AttributeOption { AttributeOption(kind: .name(name)) }
     /// The model's default in the type's JSON, for a type that has no literal.
@@ -100,18 +105,21 @@ public struct RelationshipOption: Sendable {
 /// A setting of a class's entity.
 public struct EntityOption: Equatable, Sendable {
     enum Kind: Equatable {
-        case abstract
+        case abstract, sealed
         case name(String)
         case originalName(String)
         case key([String])
         case unique([String])
         case index([String])
+        case search([String])
     }
 
     let kind: Kind
 
     /// Only its subclasses have objects.
     public static var abstract: EntityOption { EntityOption(kind: .abstract) }
+    /// Every attribute is sealed, but for the key and those that are `unsealed`.
+    public static var sealed: EntityOption { EntityOption(kind: .sealed) }
     /// The entity's name, in place of the class's.
     public static func name(_ name: String) -> EntityOption { EntityOption(kind: .name(name)) }
     /// The first name that it ever had, which it travels under.
@@ -120,6 +128,8 @@ public struct EntityOption: Equatable, Sendable {
     public static func key(_ attributes: String...) -> EntityOption { EntityOption(kind: .key(attributes)) }
     /// No two objects have the same values in these properties.
     public static func unique(_ properties: String...) -> EntityOption { EntityOption(kind: .unique(properties)) }
+    /// The attributes that a search looks in. Their words get an index.
+    public static func search(_ attributes: String...) -> EntityOption { EntityOption(kind: .search(attributes)) }
     /// An index over these properties.
     public static func index(_ properties: String...) -> EntityOption { EntityOption(kind: .index(properties)) }
 }

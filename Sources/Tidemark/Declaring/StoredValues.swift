@@ -1,5 +1,6 @@
 import FoundationEssentials
 import TidemarkBase
+import TidemarkHashing
 import TidemarkModel
 
 extension AttributeCodec {
@@ -27,6 +28,18 @@ extension AttributeCodec<JSONValue> {
 
 extension JSONValue: StoredValue {
     static var codec: AttributeCodec<JSONValue>? { .json }
+}
+
+extension FileReference: StoredValue {
+    /// One that a merge has left without a value reads as an empty file.
+    static var codec: AttributeCodec<FileReference>? {
+        let empty = FileReference(["$file": JSONValue(ContentHasher.hash(of: "").description), "size": 0])
+        let sample = FileReference(["$file": JSONValue(String(repeating: "7", count: 64)), "size": 7])
+        return .text(
+            .file, empty: empty, samples: [sample, empty],
+            write: \.json.description,
+            read: { FileReference(JSONValue(canonical: $0)) })
+    }
 }
 
 extension String: StoredValue {

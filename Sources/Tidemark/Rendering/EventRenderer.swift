@@ -16,21 +16,24 @@ package struct EventRenderer {
 
     package let event: FeedEvent
     let source: Source
+    /// Whether the object no longer meets the watcher's condition. That is reported as a delete.
+    package var isUnmatched: Bool = false
 
     /// The first part, which says what happened to which object.
     package var jsonBeforeValues: Bytes {
         var text: [UInt8] = [UInt8(ascii: "{")]
-        text.append(jsonMember: "change", value: Bytes(event.kind.rawValue).jsonString)
+        text.append(jsonMember: "change", value: Bytes((isUnmatched ? .delete : event.kind).rawValue).jsonString)
         text.append(jsonMember: "entity", value: event.id.key.entity.jsonString)
         text.append(jsonMember: "id", value: event.id.key.id.jsonString)
         if event.isEvicted { text.append(jsonMember: "evicted", value: "true") }
+        if isUnmatched { text.append(jsonMember: "unmatched", value: "true") }
         text.append(jsonMember: "values", value: "")
         return Bytes(text)
     }
 
     /// The middle part: the object's values, or null if it was deleted.
     package func values() throws -> Bytes {
-        guard event.kind != .delete else { return .null }
+        guard event.kind != .delete, !isUnmatched else { return .null }
         switch source {
         case .store(let snapshot): return try snapshot.values(of: event.id) ?? .null
         case .tail(let tail): return tail.values(of: event) ?? .null

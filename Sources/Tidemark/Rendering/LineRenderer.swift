@@ -1,26 +1,27 @@
 import TidemarkBase
-import TidemarkStore
 
 /// Writes objects one a line, and passes the text on in pieces, so that any number of them take bounded memory.
 struct LineRenderer {
     private static let pieceBytes: Int = 64 << 10
 
-    private let rows: RowRenderer
     private let withIDs: Bool
     private var piece: [UInt8] = []
 
     /// A line has an object's values. With `withIDs`, its entity and id are around them.
-    init(_ snapshot: Snapshot, withIDs: Bool) {
-        rows = RowRenderer(snapshot)
+    init(withIDs: Bool) {
         self.withIDs = withIDs
     }
 
-    /// Adds an object's line, and calls `write` if that fills the piece.
-    mutating func add(_ row: Row, write: (Bytes) throws -> Void) throws {
-        if withIDs {
-            try rows.appendWithID(row, to: &piece)
+    /// Adds a line, and calls `write` if that fills the piece. A row that stands for many objects has no key.
+    mutating func add(_ values: Bytes, of key: PresentKey?, write: (Bytes) throws -> Void) throws {
+        if withIDs, let key {
+            piece.append(UInt8(ascii: "{"))
+            piece.append(jsonMember: "entity", value: key.entity.jsonString)
+            piece.append(jsonMember: "id", value: key.id.jsonString)
+            piece.append(jsonMember: "values", value: values)
+            piece.append(UInt8(ascii: "}"))
         } else {
-            piece.append(bytes: try rows.values(of: row))
+            piece.append(bytes: values)
         }
         piece.append(UInt8(ascii: "\n"))
         if piece.count >= Self.pieceBytes { try flush(to: write) }

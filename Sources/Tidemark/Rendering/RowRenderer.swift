@@ -15,13 +15,16 @@ struct RowRenderer {
         try row.json { toMany in try snapshot.members(of: row.key, by: toMany).map(\.id) }
     }
 
-    /// Appends an object as a line of an export has it, with its entity and id around its values.
-    func appendWithID(_ row: Row, to text: inout [UInt8]) throws {
-        text.append(UInt8(ascii: "{"))
-        text.append(jsonMember: "entity", value: row.key.entity.jsonString)
-        text.append(jsonMember: "id", value: row.key.id.jsonString)
-        text.append(jsonMember: "values", value: try values(of: row))
-        text.append(UInt8(ascii: "}"))
+    /// The same without the sealed values that read as null for lack of their key, so that importing them clears nothing.
+    func exportedValues(of row: Row) throws -> Bytes {
+        guard let entity = row.entity, entity.hasSealedAttributes, try snapshot.isLocked(row.key.id, of: entity) else {
+            return try values(of: row)
+        }
+        let readable = try values(of: row).jsonFields().filter { field in
+            let isSealed = entity.property(named: field.name)?.isSealed ?? false
+            return !(isSealed && field.value.isNull)
+        }
+        return Bytes(jsonObject: readable)
     }
 }
 

@@ -10,8 +10,10 @@ package struct ChangeFeed: Sendable {
 
     private let store: Store
     private var reader: FeedReader
+    private var condition: FeedCondition?
 
-    init(of store: Store, from cursor: FeedCursor, entities: [String]) {
+    init(of store: Store, from cursor: FeedCursor, entities: [String], condition: FeedCondition?) {
+        self.condition = condition
         self.store = store
         reader = FeedReader(from: cursor, entities: entities)
     }
@@ -25,15 +27,22 @@ package struct ChangeFeed: Sendable {
     package mutating func readPage(
         preferring tail: FeedTail? = nil, _ visit: (EventRenderer) throws -> Bool
     ) throws -> Bool {
-        if let tail {
+        if let tail, condition == nil {
             let isCaughtUp = try reader.read(from: tail) { event in
                 try visit(EventRenderer(event: event, source: .tail(tail)))
             }
             if let isCaughtUp { return isCaughtUp }
         }
         return try store.read { snapshot in
-            try reader.read(from: snapshot) { event in
-                try visit(EventRenderer(event: event, source: .store(snapshot)))
+            var judge = condition
+            defer { condition = judge }
+            let query = try judge?.query(in: snapshot)
+            return try reader.read(from: snapshot) { event in
+                let verdict = try query.flatMap { try judge?.judge(event, by: $0, in: snapshot) } ?? .report
+                return try verdict == .skip
+                    || visit(
+                        EventRenderer(
+                            event: event, source: .store(snapshot), isUnmatched: verdict == .reportAsUnmatched))
             }
         }
     }

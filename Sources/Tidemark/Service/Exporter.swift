@@ -13,10 +13,11 @@ package struct Exporter {
     package func export(entities: [String], to write: (Bytes) throws -> Void) throws {
         try store.stream(to: write) { snapshot, emit in
             let filter = EntityFilter(entities, in: snapshot.model)
-            var lines = LineRenderer(snapshot, withIDs: true)
+            let rows = RowRenderer(snapshot)
+            var lines = LineRenderer(withIDs: true)
             for entity in try snapshot.counts() where filter.includes(entity.name) {
                 try snapshot.scanRows(originallyNamed: entity.original) { row in
-                    try lines.add(row, write: emit)
+                    try lines.add(rows.exportedValues(of: row), of: row.key, write: emit)
                 }
             }
             try lines.flush(to: emit)

@@ -105,8 +105,12 @@ package struct ObjectService: Sendable {
     }
 
     /// A watcher of these entities, or of all, that begins at `cursor`.
-    package func feed(from cursor: FeedCursor, entities: [String]) -> ChangeFeed {
-        ChangeFeed(of: container.store, from: cursor, entities: entities)
+    package func feed(from cursor: FeedCursor, entities: [String], where condition: String? = nil) throws -> ChangeFeed
+    {
+        let judge = try condition.map { text in
+            try container.store.read { try FeedCondition(text, entities: entities, in: $0) }
+        }
+        return ChangeFeed(of: container.store, from: cursor, entities: entities, condition: judge)
     }
 
     /// Calls `onCommit`, on any thread, after commits of any process, for as long as the result is kept. It must not

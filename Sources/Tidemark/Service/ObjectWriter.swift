@@ -64,6 +64,21 @@ package struct ObjectWriter {
         }
     }
 
+    /// Sets one property of an object that must exist, as a part of a larger write. Returns the value that it had.
+    func update(_ id: ObjectID, field: Field, if precondition: Precondition?, in transaction: Transaction) throws
+        -> JSONValue
+    {
+        try withContext(in: transaction) { context in
+            let object = try context.requiredObject(with: id)
+            try precondition?.check(id, in: transaction.snapshot)
+            let before = try object.jsonValues()[field.name.string]
+            object.setValues([field])
+            try context.writeChanges(in: transaction)
+            try transaction.settle()
+            return before ?? .null
+        }
+    }
+
     /// Deletes objects, all or none. Each must exist at the start, so one may cascade to another.
     package func delete(_ ids: [ObjectID], if precondition: Precondition? = nil) throws {
         try write { context, transaction in

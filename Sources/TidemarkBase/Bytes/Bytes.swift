@@ -135,11 +135,15 @@ package struct Bytes: @unchecked Sendable {
     }
 
     /// Whether `run` occurs in these bytes. An empty run always does.
-    package func contains(run: Bytes) -> Bool {
-        guard !run.isEmpty else { return true }
-        return withBuffer { text in
-            run.withBuffer { tidemark_contains(text.baseAddress, text.count, $0.baseAddress, $0.count) }
+    package func contains(run: Bytes) -> Bool { offset(ofRun: run) != nil }
+
+    /// Returns the offset at which `run` first occurs.
+    package func offset(ofRun run: Bytes) -> Int? {
+        guard !run.isEmpty else { return 0 }
+        let offset = withBuffer { text in
+            run.withBuffer { tidemark_find(text.baseAddress, text.count, $0.baseAddress, $0.count) }
         }
+        return offset < 0 ? nil : offset
     }
 
     /// FNV-1a. It is stored, so unlike `hashValue` it is equal in every process.

@@ -35,7 +35,7 @@ package struct JSONFault: Error, Equatable {
         case .controlCharacter:
             #"a string holds a raw line break or control character. Close the string, or write \n or \t."#
         case .notUTF8:
-            "the text is not UTF-8. Convert it first, for example with: iconv -f WINDOWS-1252 -t UTF-8"
+            "the text is not UTF-8. Give an import its --encoding, or convert it, for example with: iconv -f WINDOWS-1252 -t UTF-8"
         case .tooDeep:
             "a record nests deeper than \(Limits.nestingLevels) levels. Flatten it, or keep that part as a string."
         case .tooLarge:

@@ -97,3 +97,8 @@ extension Int {
         "\(grouped) \(self == 1 ? noun : plural ?? noun + "s")"
     }
 }
+
+extension String {
+    /// The text with a capital first letter, to begin a sentence with.
+    package var asSentence: String { prefix(1).uppercased() + dropFirst() }
+}

@@ -32,6 +32,9 @@ package enum SQLValue: Hashable, Sendable {
 
     @inlinable package var isNull: Bool { if case .null = self { true } else { false } }
     @inlinable package var text: Bytes? { if case .text(let text) = self { text } else { nil } }
+    package var integer: Int? { if case .integer(let number) = self { number } else { nil } }
+    /// The bytes of a blob or a text.
+    package var bytes: Bytes? { if case .blob(let bytes) = self { bytes } else { text } }
 
     /// Null, numbers, text and blobs, in SQLite's order.
     @inlinable

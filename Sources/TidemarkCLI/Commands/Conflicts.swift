@@ -74,27 +74,6 @@ extension Invocation {
 }
 
 extension Conflict {
-    fileprivate var json: JSONValue {
-        [
-            "number": JSONValue(number),
-            "kind": JSONValue(kind.rawValue),
-            "entity": JSONValue(objectID.entity),
-            "id": JSONValue(objectID.id),
-            "property": JSONValue(orNull: property),
-            "member": JSONValue(orNull: member),
-            "kept": kept,
-            "discarded": discarded,
-            "keptBy": JSONValue(orNull: keptOrigin?.replica),
-            "keptAt": JSONValue(orNull: keptOrigin?.time),
-            "discardedBy": JSONValue(orNull: discardedOrigin?.replica),
-            "discardedAt": JSONValue(orNull: discardedOrigin?.time),
-            "keptDevice": JSONValue(orNull: keptOrigin?.device),
-            "discardedDevice": JSONValue(orNull: discardedOrigin?.device),
-            "add": JSONValue(isLostAdd),
-            "explanation": JSONValue(explanation),
-        ]
-    }
-
     /// The entry as the list prints it: a line about what happened, and one for each write.
     fileprivate func text(thisReplica: String) -> String {
         var subject = objectID.description
@@ -123,9 +102,6 @@ extension Conflict {
 }
 
 extension Conflict.Origin {
-    /// Nil if the device's clock gave a date that RFC 3339 cannot write.
-    fileprivate var time: String? { Instant(date)?.rfc3339 }
-
     fileprivate func text(thisReplica: String) -> String {
         let device = replica == thisReplica ? "this device" : device?.quoted ?? replica
         return "\(time ?? "at an impossible time") on \(device)"

@@ -63,14 +63,6 @@ extension Invocation {
 }
 
 extension LogPage.Entry {
-    fileprivate var members: [(name: String, value: JSONValue)] {
-        [("number", JSONValue(number)), ("by", JSONValue(orNull: author)), ("at", JSONValue(time.rfc3339))]
-    }
-
-    fileprivate var json: JSONValue {
-        JSONValue(members: members + [("objects", JSONValue(objects)), ("carried", JSONValue(carried))])
-    }
-
     fileprivate var heading: String { "\(number)  \(time.wholeSeconds.rfc3339)  \(author?.excerpt ?? "(no token)")" }
 
     fileprivate var text: String {
@@ -79,11 +71,6 @@ extension LogPage.Entry {
 }
 
 extension RecordedChange {
-    fileprivate var json: JSONValue {
-        JSONValue(
-            members: entry.members + [("change", JSONValue(kind.rawValue)), ("values", values), ("replaced", replaced)])
-    }
-
     /// A heading, and a line for each property.
     fileprivate var text: String {
         let written = values.members ?? []

@@ -50,7 +50,7 @@ extension Command {
         } catch {
             throw error.explained(.notFound, "The rules \(path.printable()) cannot be read", remedy: "Check the path.")
         }
-        return try RuleBook(text: text.asPlainUTF8, name: path.printable())
+        return try RuleBook(text: text.asPlainUTF8(named: path), name: path.printable())
     }
 }
 

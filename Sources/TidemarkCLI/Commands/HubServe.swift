@@ -1,5 +1,6 @@
 import Glibc
 import Tidemark
+import TidemarkBase
 import TidemarkHub
 import TidemarkOS
 import TidemarkSQLite
@@ -8,7 +9,7 @@ import TidemarkService
 extension Command {
     static let hubServe: Command = Command(
         name: "hub serve", summary: "Run the server that devices sync with.",
-        options: [.data, .listen, .certificate, .key, .noAuth, .history],
+        options: [.data, .listen, .certificate, .key, .noAuth, .history, .maxFile],
         details: """
             Requests carry a token from 'tidemark hub token add'. GET /healthz needs none, and GET / shows the fleet to an admin.
             SIGHUP reads the certificate again.
@@ -37,6 +38,7 @@ private struct HubProcess {
         let address = invocation[.listen] ?? "127.0.0.1:8470"
         _ = try invocation.required(.data)
         let retention = try invocation.historyRetention()
+        let maxFileBytes = try invocation.parsed(.maxFile, as: ByteSize.expectation, ByteSize.parse)
         let usesTLS = try invocation.loadCertificate()
         let listener = try invocation.blaming(.listen) {
             try Listener(address: address, loopbackOnly: !requiresTokens)
@@ -50,7 +52,8 @@ private struct HubProcess {
         DatabaseNotices.send { Log.write(.warning, $0) }
 
         let server = try HubServer(
-            storage: storage, on: listener, requiresTokens: requiresTokens, usesTLS: usesTLS, keeping: retention)
+            storage: storage, on: listener, requiresTokens: requiresTokens, usesTLS: usesTLS, keeping: retention,
+            maxFileBytes: maxFileBytes ?? Limits.fileBytes)
         let url = Self.url(address: address, port: listener.port, usesTLS: usesTLS)
         let ending = requiresTokens ? "." : " without tokens."
         Log.write(.info, "Serving \(storage.name) on \(url)\(ending)")
@@ -101,7 +104,9 @@ private struct HubProcess {
     private func reload(usesTLS: Bool) throws {
         let fresh = try invocation.reread()
         let keepsTLS = try fresh.loadCertificate() == usesTLS
-        let keepsTheRest = [Option.data, .listen, .noAuth, .history].allSatisfy { fresh[$0] == invocation[$0] }
+        let keepsTheRest = [Option.data, .listen, .noAuth, .history, .maxFile].allSatisfy {
+            fresh[$0] == invocation[$0]
+        }
         if keepsTLS, keepsTheRest { return }
         Log.write(
             .warning, "Only the certificate can change while the hub runs. The rest takes a restart.")
@@ -118,6 +123,8 @@ extension Option {
     fileprivate static let key: Option = Option("tls-key", "FILE", "Its private key, as PEM.", isSetting: true)
     fileprivate static let history: Option = Option(
         "history", "DAYS", "For how long changes can be looked up and undone (30). 0 keeps none.", isSetting: true)
+    fileprivate static let maxFile: Option = Option(
+        "max-file", "SIZE", "How large a file may be (4G).", isSetting: true)
     fileprivate static let noAuth: Option = Option(
         "no-auth", nil, "Ask for no token. Only on loopback.", isSetting: true)
 }

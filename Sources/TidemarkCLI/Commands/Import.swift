@@ -1,24 +1,28 @@
+import FoundationEssentials
 import Tidemark
 import TidemarkImport
 import TidemarkOS
 
 extension Command {
     static let importJSON: Command = Command(
-        name: "import", summary: "Import JSON, all files in one transaction.",
+        name: "import", summary: "Import JSON or CSV, all files in one transaction.",
         operands: "[FILE...|-]",
         operandCount: 0...Int.max,
-        options: Option.shapes + Option.importing + [.dryRun, .json],
+        options: Option.shapes + Option.importing + [.filesToImport, .dryRun, .diff, .json],
         details: """
-            It takes an array, JSON Lines, an object of arrays, one object, an export, a Django fixture, JSON:API, GeoJSON
-            or MongoDB's extended JSON. An absent property is left alone, null clears it, and an equal value writes nothing.
+            It takes CSV, TSV, an array, JSON Lines, an object of arrays, one object, an export, and the JSON of Django, JSON:API,
+            GeoJSON, MongoDB, DynamoDB and Elasticsearch's bulk API, also in gzip, zstd, xz, bzip2 or zip.
+            An absent property is left alone, null clears it, and an equal value writes nothing.
             """,
         examples: [
             "tidemark import expenses.json",
+            "tidemark import prices.csv --entity Product --dry-run --diff",
             "tidemark import - --entity users --key email < users.jsonl",
             "tidemark import dump.json --at /messages --keyed --dry-run",
         ]
     ) { invocation in
         var options = try invocation.importOptions()
+        options.filesFolder = invocation[.filesToImport].map { URL(filePath: $0) }
         let folder = Path.folder(of: invocation.storePath)
         let sources = try invocation.sources(spoolFolder: Path.isWritable(folder) ? folder : nil)
         let bar = ProgressBar("Importing")
@@ -26,6 +30,13 @@ extension Command {
         options.onRejection = { line in
             bar?.clear()
             Console.notice("Skipped \(line)")
+        }
+        let differences = try DifferencePrinter(for: invocation, isDryRun: options.isDryRun)
+        if let differences {
+            options.onDifference = { difference in
+                bar?.clear()
+                try differences.print(difference)
+            }
         }
         let report = try invocation.withContainer(isDryRun: options.isDryRun) {
             [options] container in
@@ -36,7 +47,9 @@ extension Command {
         }
         report.notices.forEach(Console.notice)
         if options.isDryRun { Console.notice("This was a dry run, so nothing was written.") }
-        if try invocation.isSet(.json) {
+        if let differences, try invocation.isSet(.json) {
+            try differences.finish(with: report.json)
+        } else if try invocation.isSet(.json) {
             try Console.print(json: report.json)
         } else {
             try Console.print(report.summary)
@@ -48,10 +61,19 @@ extension Option {
     /// Where the records are and what names them.
     static let shapes: [Option] = [
         Option("entity", "NAME", "The records' entity, in place of the file's name."),
-        Option("at", "POINTER", "Where the records are, such as /data/items."),
-        Option("keyed", nil, "Take each member of an object, with its name as the id."),
-        Option("key", "FIELD[,FIELD]", "The fields that identify a record, in place of 'id'."),
+        Option("format", "json|csv|tsv", "What the input is, if its extension does not say."),
+        Option("encoding", "NAME", "Its encoding, such as windows-1252, unless it is UTF-8 or UTF-16."),
+        Option("at", "POINTER", "Where the records are, such as /data/items or '/rows/*/doc'."),
+        Option("keyed", nil, "Take each member or element, with its name or position as the id."),
+        Option("columns", nil, "Take an object of columns, as pandas writes it."),
+        Option("unwrap", "FIELD", "Lift the members of this field beside the others."),
+        Option("key", "FIELD[,FIELD]", "The fields that identify a record, in place of 'id', such as meta.ref."),
     ]
+
+    static let diff: Option = Option("diff", nil, "With --dry-run, show each value that would change, old beside new.")
+
+    fileprivate static let filesToImport: Option = Option(
+        "files", "DIR", "Take a 'file' attribute as a path under this folder, and store that file.")
 
     fileprivate static let importing: [Option] = [
         Option("hash-id", nil, "Name records that have no id by their content."),
@@ -74,7 +96,7 @@ extension Invocation {
     /// The files that the operands name, or standard input.
     func sources(spoolFolder: String?) throws -> [ByteSource] {
         guard !operands.isEmpty || !File.standardInput.isTerminal else {
-            throw TidemarkError(.usage, "Name a file, or pipe JSON in.")
+            throw TidemarkError(.usage, "Name a file, or pipe one in.")
         }
         let paths = operands.isEmpty ? ["-"] : operands
         return try paths.map { path in

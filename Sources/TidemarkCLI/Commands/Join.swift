@@ -4,7 +4,8 @@ import TidemarkSync
 extension Command {
     static let join: Command = Command(
         name: "join", summary: "Join a space with an invitation, and sync.", operands: "CODE|-",
-        operandCount: 1...Int.max, options: [.deviceName, .caFile, .timeout, .model, .rebind, .json],
+        operandCount: 1...Int.max,
+        options: [.deviceName, .caFile, .timeout, .model, .files, .fileCache, .rebind, .json],
         details: """
             The device makes a token of its own and keeps it beside the store, so 'sync' and 'daemon' then need no flags.
             Repeating it uses up nothing, and a refusal is exit 3. Other users can see a CODE in the list of processes.
@@ -22,10 +23,8 @@ extension Command {
         warnOfSettings(configuration, thatOverrideHub: code.hub)
         let report = try join.sync.runShowingProgress()
         guard isJSON else { return try Console.print(report.text) }
-        try Console.print(json: [
-            "name": JSONValue(name), "hub": JSONValue(code.hub), "space": JSONValue(code.space),
-            "pushed": JSONValue(report.pushed), "pulled": JSONValue(report.pulled),
-        ])
+        let joined = [("name", JSONValue(name)), ("hub", JSONValue(code.hub)), ("space", JSONValue(code.space))]
+        try Console.print(json: JSONValue(members: joined + report.members))
     }
 
     private static func warnOfSettings(_ configuration: SyncConfiguration, thatOverrideHub hub: String) {

@@ -97,6 +97,16 @@ extension StoreStatus {
             add("Hub", "\(hub), space \(space ?? "")")
             add("Last sync", lastCaughtUp.map { ago($0, now) } ?? "never")
         }
+        for side in sideHubs {
+            let parts = [
+                side.pending > 0 ? "\(side.pending.counting("object")) to send" : nil,
+                "last synced " + (side.lastCaughtUp.map { ago($0, now) } ?? "never"),
+            ]
+            add(
+                "Side hub",
+                "\(side.hub): \(side.state); \(parts.compactMap { $0 }.joined(separator: "; "))"
+                    + (side.reason.map { ". " + $0 } ?? ""))
+        }
         if let assignment = rights.rights.assignment {
             add("Role", [assignment.role, assignment.valuesText].filter { !$0.isEmpty }.joined(separator: ", "))
         }
@@ -107,6 +117,10 @@ extension StoreStatus {
         if state != .local {
             let oldest = oldestPendingWrite.map { ", the oldest from \(ago($0, now))" }
             add("Pending", pending.grouped + (oldest ?? ""))
+        }
+        if files.unsent + files.missing > 0 {
+            let unsent = state == .local ? "only here" : "unsent"
+            add("Files", "\(files.unsent.grouped) \(unsent), \(files.missing.grouped) not here")
         }
         if refused > 0 { add("Refused", "\(refused.grouped); see 'tidemark pending'") }
         if conflicts > 0 { add("Conflicts", "\(conflicts.grouped); see 'tidemark conflicts'") }

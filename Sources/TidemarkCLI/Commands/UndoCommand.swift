@@ -16,7 +16,7 @@ extension Command {
         let isDryRun = try invocation.isSet(.previewUndo)
         let isJSON = try invocation.isSet(.json)
         let sync = try invocation.singleSync()
-        _ = try sync.runShowingProgress(requiresAllSent: false)
+        _ = try sync.runShowingProgress(requiresAllSent: false, movesFiles: false)
 
         var undo = Undo(selection, in: try sync.history())
         undo.isDryRun = isDryRun
@@ -29,7 +29,7 @@ extension Command {
         }
         guard !isDryRun, report.reverted > 0 else { return }
         do {
-            _ = try sync.runShowingProgress()
+            _ = try sync.runShowingProgress(movesFiles: false)
         } catch let error as TidemarkError where error.code == .hub {
             throw error.rewritten(
                 "\(error.message)\nThe undo is saved in this store, and the next sync sends what is left of it.")

@@ -9,7 +9,9 @@ extension Command {
     static let watch: Command = Command(
         name: "watch", summary: "Print a JSON line for each change, as it commits.",
         operands: "[ENTITY...]", operandCount: 0...Int.max,
-        options: [.json], details: "A reader that falls behind gets each object's latest change.",
+        options: [.condition, .json],
+        details:
+            "A reader that falls behind gets each object's latest change. An object that ceases to meet --where comes as a delete.",
         examples: ["tidemark watch expenses"]
     ) { invocation in
         let service = try invocation.service()
@@ -19,7 +21,7 @@ extension Command {
         defer { extendLifetime(subscription) }
 
         let start = FeedCursor(after: try service.endOfFeed().lastChange)
-        var feed = service.feed(from: start, entities: invocation.operands)
+        var feed = try service.feed(from: start, entities: invocation.operands, where: invocation[.condition])
         try service.notices(aboutEntities: invocation.operands).forEach(Console.notice)
         while true {
             var lines: [UInt8] = []

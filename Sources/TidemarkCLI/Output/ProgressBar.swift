@@ -14,6 +14,14 @@ final class ProgressBar: Sendable {
         self.label = label
     }
 
+    /// Lends `work` a way to show its progress, and erases the bar before anything else is printed, an error too.
+    static func showing<Result>(_ label: String, _ work: (_ show: (Double) -> Void) throws -> Result) rethrows -> Result
+    {
+        let bar = ProgressBar(label)
+        defer { bar?.clear() }
+        return try work { bar?.show($0) }
+    }
+
     /// Draws the bar with this share of the work done, from 0 to 1, unless it was drawn a moment ago.
     func show(_ share: Double) {
         drawnAt.with { drawnAt in
@@ -27,7 +35,7 @@ final class ProgressBar: Sendable {
             let filled = Int(share * Double(width))
             let bar =
                 String(repeating: "#", count: filled) + String(repeating: "-", count: width - filled)
-            Console.writeToError("\r\(label) [\(bar)] \(Int(share * 100))%")
+            Console.writeToError("\r\(label) [\(bar)] \(Int(share * 100))%\u{1B}[K")
         }
     }
 

@@ -13,16 +13,20 @@ struct Table {
     private static let gap: String = "  "
 
     /// The page's columns, in the order in which they first came.
-    private var names: [String] = ["id"]
+    private var names: [String] = []
     /// The page's cells, by the name of their column.
     private var rows: [[String: String]] = []
     private var total: Int = 0
+    private var noun: String = "object"
 
     /// Adds an object to the page. A property `id` gets a column of its own only if it differs from the object's id.
-    mutating func add(id: Bytes, fields: [Field]) {
-        var row = ["id": id.string.excerpt]
+    /// A row that stands for many objects has no id.
+    mutating func add(id: Bytes?, fields: [Field]) {
+        var row: [String: String] = [:]
+        row["id"] = id?.string.excerpt
+        if id == nil { noun = "row" } else if names.isEmpty { names = ["id"] }
         for field in fields {
-            let isNamedID = field.name == "id"
+            let isNamedID = field.name == "id" && id != nil
             if isNamedID, field.value.asID == id { continue }
             let name = isNamedID ? "id (field)" : field.name.string.excerpt
             if names.count < Self.maxColumns, !names.contains(name) { names.append(name) }
@@ -35,7 +39,7 @@ struct Table {
     var isPageFull: Bool { rows.count >= Self.pageRows }
 
     /// The line that follows the last page.
-    var footer: Bytes { Console.line("(\(total.counting("object")))") }
+    var footer: Bytes { Console.line("(\(total.counting(noun)))") }
 
     /// The objects that were added since the last page, as they are printed.
     mutating func takePage() -> Bytes {
@@ -45,7 +49,7 @@ struct Table {
         var lines = cells.map { zip($0, widths).map(Self.fit).joined(separator: Self.gap) }
         let rule = widths.map { String(repeating: "-", count: $0) }.joined(separator: Self.gap)
         lines.insert(rule, at: 1)
-        names = ["id"]
+        names = []
         rows = []
         return Console.line(lines.joined(separator: "\n"))
     }

@@ -18,6 +18,9 @@ struct ConfigFile {
     /// The settings by their names. One that is null in the file is absent.
     private(set) var entries: [String: Entry] = [:]
 
+    /// The one setting that is a list.
+    private(set) var sideHubs: [SideHubSetting]?
+
     /// No settings, for when there is no file.
     init() {}
 
@@ -30,7 +33,7 @@ struct ConfigFile {
                 .usage, "The config file \(path.printable()) cannot be read",
                 remedy: "Check the path and its mode.")
         }
-        let stream = try JSONStream(ByteSource(bytes: text, name: path))
+        let stream = try JSONStream(ByteSource(bytes: text, name: path).decoded())
         do {
             guard try stream.peek() != nil else { return }
             try stream.eachMember { name in
@@ -51,6 +54,11 @@ struct ConfigFile {
     private mutating func add(_ name: String, _ json: JSONValue, origin: String, folder: String)
         throws
     {
+        if name == Option.via.name {
+            guard sideHubs == nil else { throw TidemarkError(.usage, "\(origin) is set twice. Keep one list.") }
+            sideHubs = try SideHubSetting.list(from: json, origin: origin) { Self.resolve($0, in: folder) }
+            return
+        }
         let option = try Self.setting(named: name, origin: origin)
         guard entries[name] == nil else {
             throw TidemarkError(.usage, "\(origin) is set twice. Keep one.")
@@ -68,7 +76,7 @@ struct ConfigFile {
     private static func setting(named name: String, origin: String) throws -> Option {
         let settings = Command.all.flatMap(\.allOptions).filter(\.isSetting)
         if let option = settings.first(where: { $0.name == name }) { return option }
-        let names = Set(settings.map(\.name)).sorted()
+        let names = Set((settings + [.via]).map(\.name)).sorted()
         let suggestion = name.suggestion(among: names)
         let hint = suggestion.isEmpty ? " They are: \(names.joined(separator: ", "))." : suggestion
         throw TidemarkError(.usage, "\(origin) is no setting.\(hint)")

@@ -44,11 +44,14 @@ struct DefaultPaths {
     /// The file that a setting names, or systemd's copy of the system's invitation, which only root need be able to read.
     static func invitationFile(named: String?) -> String? {
         guard named == nil || named == systemInvitation else { return named }
-        guard let folder = environmentValue("CREDENTIALS_DIRECTORY") else { return named }
-        // Where there is no invitation, the unit hands over a line break.
-        let copy = folder + "/invitation"
-        let size = Path.status(of: copy)?.st_size ?? 0
-        return size > 1 ? copy : named
+        return credential("invitation") ?? named
+    }
+
+    /// The copy of a file that systemd has handed over. Where there is none, the unit hands over a line break.
+    static func credential(_ name: String) -> String? {
+        guard let folder = environmentValue("CREDENTIALS_DIRECTORY") else { return nil }
+        let copy = folder + "/" + name
+        return Path.status(of: copy)?.st_size ?? 0 > 1 ? copy : nil
     }
 
     /// Where a store's daemon listens.

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import Glibc
 import Tidemark
+import TidemarkBase
 import TidemarkOS
 import TidemarkSQLite
 import TidemarkStore
@@ -16,15 +17,29 @@ extension Invocation {
             throw TidemarkError(.notFound, "There is no store at \(storePath.printable()). \(remedy)")
         }
         if storePath == DefaultPaths.systemStore { try checkAccessToSystemStore() }
+        let keyring = try keyring()
         DatabaseNotices.send(to: Console.notice)
         let store = try Store(path: storePath, creating: creating)
         if store.database.wasCreated { Console.notice("Created a store at \(storePath).") }
-        return try PersistentContainer(store)
+        let container = try PersistentContainer(store)
+        try keyring.map(container.use)
+        return container
+    }
+
+    /// The keyring that a setting names, or that systemd has handed over.
+    func keyring() throws -> Keyring? {
+        try (self[.keyring] ?? DefaultPaths.credential("keyring")).map { try Keyring(contentsOf: URL(filePath: $0)) }
     }
 
     /// Opens the store as `container(creating:)` does, for a command that reads or writes objects.
+    func containerOfObjects(creating: Bool = false) throws -> PersistentContainer {
+        let container = try container(creating: creating)
+        try container.store.read { try $0.sealingWarning() }.map(Console.notice)
+        return container
+    }
+
     func service(creating: Bool = false) throws -> ObjectService {
-        ObjectService(try container(creating: creating))
+        ObjectService(try containerOfObjects(creating: creating))
     }
 
     private func checkAccessToSystemStore() throws {
@@ -53,7 +68,10 @@ extension Invocation {
                 remedy: "Set TMPDIR.")
         }
         let container = try PersistentContainer(Store(path: path))
-        let result = Swift.Result { try body(container) }
+        let result = Swift.Result {
+            try keyring().map(container.use)
+            return try body(container)
+        }
         try container.destroyStore()
         return try result.get()
     }
@@ -77,6 +95,12 @@ extension Invocation {
             ["pinned": true, "published": false][$0.lowercased()]
         }
         configuration.pinsModel = pinsModel ?? false
+        let isOnDemand = try parsed(.files, as: "'all' or 'on-demand'") {
+            ["all": false, "on-demand": true][$0.lowercased()]
+        }
+        let cacheBytes = try parsed(.fileCache, as: ByteSize.expectation, ByteSize.parse)
+        configuration.fetchesFilesOnDemand = isOnDemand ?? (cacheBytes != nil)
+        if let cacheBytes { configuration.fileCacheBytes = cacheBytes }
         if let timeout = try seconds(.timeout) { configuration.timeoutSeconds = max(timeout, 0.1) }
         try blaming(.hub) { try SyncConfiguration(hub: configuration.hub).check() }
         try blaming(.caFile) {
@@ -104,5 +128,12 @@ extension Option {
         "model", "WHICH", "'pinned' keeps the store's model; 'published' (the default) follows the space's.",
         isSetting: true)
 
+    static let files: Option = Option(
+        "files", "WHICH", "'all' (the default) fetches every file in the scope; 'on-demand' only those asked for.",
+        isSetting: true)
+    static let fileCache: Option = Option(
+        "file-cache", "SIZE", "On demand, how much to keep of the files that the hub has too (1G).", isSetting: true)
+
+    static let fetching: [Option] = [.files, .fileCache]
     static let syncing: [Option] = [.hub, .space, .tokenFile, .caFile, .timeout, .model]
 }

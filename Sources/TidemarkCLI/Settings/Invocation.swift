@@ -20,6 +20,8 @@ struct Invocation: Sendable {
         }
     }
 
+    var configuredSideHubs: [SideHubSetting] { config.sideHubs ?? [] }
+
     /// The same command, with the config file as it is now.
     func reread() throws -> Invocation { try Invocation(operands: operands, flags: flags) }
 

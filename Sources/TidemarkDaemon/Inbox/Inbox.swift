@@ -1,10 +1,11 @@
 import CLinux
 import Glibc
 import Tidemark
+import TidemarkImport
 import TidemarkOS
 import TidemarkService
 
-/// Watches a folder and its sub-folders, and imports each JSON file once its writer has finished.
+/// Watches a folder and its sub-folders, and imports each file of JSON or CSV once its writer has finished.
 ///
 /// Events make that quick, and an occasional scan makes it certain. No event tells of a file that
 /// comes through a mount, or that comes after a folder above the inbox has been replaced.
@@ -12,6 +13,7 @@ import TidemarkService
 /// It is `Sendable` because `running` has a lock, and only the inbox's own thread touches the
 /// watcher and the variables.
 final class Inbox: @unchecked Sendable {
+    private static let extensions: [String] = [".json", ".jsonl", ".ndjson", ".csv", ".tsv"] + Unpacker.extensions
     private static let retrySeconds: Double = 10
     /// Most new files are closed sooner, and many that come together share one scan.
     private static let secondsAfterCreation: Double = 0.5
@@ -36,10 +38,10 @@ final class Inbox: @unchecked Sendable {
     /// Whether something has gone wrong since the last scan began.
     private var hasFailedSinceScan: Bool = false
 
-    init(folder: String, container: PersistentContainer, idleScanSeconds: Double = 15) throws {
+    init(folder: String, container: PersistentContainer, encoding: String? = nil, idleScanSeconds: Double = 15) throws {
         self.folder = folder
         self.idleScanSeconds = idleScanSeconds
-        importer = InboxImporter(inbox: folder, container: container)
+        importer = InboxImporter(inbox: folder, container: container, encoding: encoding)
         do throws(SystemError) {
             try Path.createFolder(folder)
             guard Path.isFolder(folder) else { throw SystemError(ENOTDIR) }
@@ -128,9 +130,9 @@ final class Inbox: @unchecked Sendable {
             let areClaimsFinished = try importer.resume()
             if !areClaimsFinished { scanLater(seconds: Self.claimedPollSeconds) }
         }
-        let paths = try listAndWatch().filter {
-            Self.isInput($0) && mayBeFinished($0, isIdleScan: isIdleScan)
-        }
+        let all = try listAndWatch()
+        attempt { try nameIgnoredFiles(among: all) }
+        let paths = all.filter { Self.isInput($0) && mayBeFinished($0, isIdleScan: isIdleScan) }
         for path in Self.oldestFirst(paths) { take(path, wasFinished: false) }
         if !hasFailedSinceScan { show(nil) }
     }
@@ -176,12 +178,24 @@ final class Inbox: @unchecked Sendable {
 
     private static func isInput(_ path: String) -> Bool {
         let name = Path.name(of: path).lowercased()
-        return !name.hasPrefix(".")
-            && [".json", ".jsonl", ".ndjson"].contains(where: name.hasSuffix)
+        return !name.hasPrefix(".") && extensions.contains(where: name.hasSuffix)
+    }
+
+    private func nameIgnoredFiles(among paths: [String]) throws {
+        let ignored = paths.filter { path in
+            let isFolderOfEntity = Path.isFolder(path) && Path.folder(of: path) == folder
+            return !Self.isInput(path) && !Path.name(of: path).hasPrefix(".") && !isFolderOfEntity
+        }
+        let names = ignored.prefix(5).map { String($0.dropFirst(folder.count + 1)).quoted }.joined(separator: ", ")
+        let others = ignored.count > 5 ? " and \((ignored.count - 5).grouped) more" : ""
+        let text =
+            "The inbox ignores \(names)\(others). It takes only names that end in \(Self.extensions.joined(separator: ", "))."
+        try importer.container.store.setWarning(ignored.isEmpty ? nil : text, about: .ignoredFiles)
     }
 
     private func take(_ path: String, wasFinished: Bool) {
-        guard isRunning, Self.isInput(path) else { return }
+        guard isRunning else { return }
+        guard Self.isInput(path) else { return scanLater(seconds: Self.unclaimedPollSeconds) }
         attempt {
             let wasNameRepaired = Path.name(of: path).contains("\u{FFFD}") && !Path.exists(path)
             guard !wasNameRepaired else {

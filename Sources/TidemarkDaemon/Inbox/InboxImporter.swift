@@ -19,6 +19,8 @@ struct InboxImporter: Sendable {
 
     let inbox: String
     let container: PersistentContainer
+    /// The encoding of files without a byte-order mark, unless that is UTF-8.
+    var encoding: String?
 
     /// Claims, imports and archives a file. `wasFinished` says that it was heard to be closed or
     /// renamed in. Returns false if the file is still being written, and should be looked at again.
@@ -84,8 +86,9 @@ struct InboxImporter: Sendable {
         let file = try open(claimed)
         let sizeAtStart = file.size
         // A sub-folder names the entity of its files.
-        let options = ImportOptions(entity: name.contains("/") ? Path.folder(of: name) : nil)
-        let report = try container.newBackgroundContext().performAndWait { context in
+        var options = ImportOptions(entity: name.contains("/") ? Path.folder(of: name) : nil)
+        options.encoding = encoding
+        let report = try container.newBackgroundContext().performAndWait { [options] context in
             let source = try ByteSource(
                 file: file, name: name, suggestedEntity: Path.stem(of: claimed.path),
                 spoolFolder: context.store.spoolFolder)

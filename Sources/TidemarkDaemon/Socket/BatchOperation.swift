@@ -11,7 +11,7 @@ enum BatchOperation {
 
     /// Reads an array of operations, or one a line.
     static func all(in source: ByteSource) throws -> [ObjectWriter.Operation] {
-        let stream = try JSONStream(source)
+        let stream = try JSONStream(source.decoded())
         var operations: [ObjectWriter.Operation] = []
         var count = 0
         func readOne() throws {

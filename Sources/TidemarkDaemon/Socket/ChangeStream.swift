@@ -28,11 +28,11 @@ final class ChangeStream: Sendable {
     private let entities: [String]
     private let state: Locked<State>
 
-    init(among streams: ChangeStreams, history: String, from cursor: FeedCursor, entities: [String]) {
+    init(among streams: ChangeStreams, history: String, feed: ChangeFeed, entities: [String]) {
         self.streams = streams
         self.history = history
         self.entities = entities
-        state = Locked(State(feed: streams.service.feed(from: cursor, entities: entities)))
+        state = Locked(State(feed: feed))
     }
 
     deinit { streams.noteClosed() }
@@ -83,7 +83,7 @@ final class ChangeStream: Sendable {
             let event = renderer.event
             text.append(contentsOf: (idLine(event.cursor) + "data: ").utf8)
             text.append(bytes: renderer.jsonBeforeValues)
-            largeValues = streams.largeEvents.values(of: event)
+            largeValues = renderer.isUnmatched ? nil : streams.largeEvents.values(of: event)
             guard largeValues == nil else { return false }
 
             let values = try renderer.values()

@@ -23,14 +23,17 @@ final class ChangeStreams: Sendable {
     }
 
     /// A response with the events after the one whose id is `since`, or from now on.
-    func open(since: String?, entities: [String]) throws -> HTTPResponse {
+    func open(since: String?, entities: [String], where condition: String?) throws -> HTTPResponse {
         let end = try service.endOfFeed()
         let history = String(end.historyID.hexadecimal.suffix(8))
         let cursor = try Self.cursor(since: since, history: history, lastChange: end.lastChange)
+        let feed = try service.feed(from: cursor, entities: entities, where: condition)
         try admitOne()
-        let stream = ChangeStream(among: self, history: history, from: cursor, entities: entities)
+        let stream = ChangeStream(among: self, history: history, feed: feed, entities: entities)
         return HTTPResponse(type: "text/event-stream", content: .stream(stream.start(on: pool)))
             .adding("Cache-Control", "no-store")
+            // nginx would otherwise hold events back until its buffer is full.
+            .adding("X-Accel-Buffering", "no")
     }
 
     /// Each stream calls this as it goes.

@@ -21,11 +21,17 @@ struct EntityTags: Sendable {
 
     static func tag(of values: JSONValue) -> String { "\"\(blake2b(Array(values.json), length: 16).hexadecimal)\"" }
 
+    /// A file's tag is its hash.
+    static func tag(of file: FileReference) -> String { "\"\(file.hash)\"" }
+
     /// What a write must check, or nil if the request has neither header.
-    var precondition: Precondition? {
+    var precondition: Precondition? { precondition(tagging: Self.tag) }
+
+    /// The same for a write to a part of an object. `tagOfPart` gives that part's tag, or nil if it does not exist.
+    func precondition(tagging tagOfPart: @escaping @Sendable (JSONValue) -> String?) -> Precondition? {
         guard required != nil || excluded != nil else { return nil }
         return .test { values in
-            let tag = values.map(Self.tag)
+            let tag = values.flatMap(tagOfPart)
             if !meetsIfMatch(tag) {
                 return tag == nil ? "does not exist." : "has changed since it was read. Read it again."
             }

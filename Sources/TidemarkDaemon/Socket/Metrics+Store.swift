@@ -23,6 +23,8 @@ extension Metrics {
         add(
             "last_sync_timestamp_seconds", "When the store was last caught up with its hub.",
             status.lastCaughtUp?.unixSeconds)
+        add("unsent_files", "Files that objects refer to and that the hub may lack.", status.files.unsent)
+        add("missing_files", "Files that objects refer to and that this store lacks.", status.files.missing)
         add("conflicts", "Entries of the conflict list.", status.conflicts)
         add(
             "clock_offset_seconds", "This device's clock minus the hub's.",

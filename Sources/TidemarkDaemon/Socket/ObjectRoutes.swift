@@ -1,6 +1,7 @@
 import Tidemark
 import TidemarkBase
 import TidemarkImport
+import TidemarkOS
 import TidemarkSQLite
 import TidemarkService
 
@@ -43,16 +44,12 @@ struct ObjectRoutes: Sendable {
 
     /// The route for `/v1/objects/ENTITY`. It answers from one commit, and stops once nobody waits for the answer.
     func query(_ entity: String, _ parameters: QueryParameters) throws -> HTTPRoute {
-        let text = QueryText(
-            entity: entity, condition: parameters.text("where"), sort: parameters.text("sort"),
-            limit: try parameters.number("limit", in: 0...Int.max))
-        let onlyCounts = try parameters.flag("count")
-        let withIDs = try parameters.flag("ids")
+        let text = try QueryText(entity: entity, text: parameters.text) { try parameters.number($0, in: 0...Int.max) }
         return HTTPRoute(on: pools.queries) { _, responder in
             let response = try service.query(text) { query in
                 try query.withInterrupter { interrupter in
                     try responder.run(cancelledBy: interrupter.interrupt) {
-                        try answer(query, onlyCounts: onlyCounts, withIDs: withIDs)
+                        try answer(query, as: parameters)
                     }
                 }
             }
@@ -60,11 +57,19 @@ struct ObjectRoutes: Sendable {
         }
     }
 
-    private func answer(_ query: QueryRunner, onlyCounts: Bool, withIDs: Bool) throws -> HTTPResponse {
-        if onlyCounts { return .json(["count": JSONValue(try query.count())]) }
+    private func answer(_ query: QueryRunner, as parameters: QueryParameters) throws -> HTTPResponse {
+        let withIDs = try parameters.flag("ids")
+        let isCSV = try parameters.flag("csv")
+        let hasByteOrderMark = try parameters.flag("bom")
+        if try parameters.flag("count") { return .json(["count": JSONValue(try query.count())]) }
         var body = SpooledBody(folder: spoolFolder)
-        try query.writeLines(withIDs: withIDs) { try body.append($0) }
-        return body.response(type: "application/x-ndjson")
+        guard isCSV else {
+            try query.writeLines(withIDs: withIDs) { try body.append($0) }
+            return body.response(type: "application/x-ndjson")
+        }
+        if hasByteOrderMark { try body.append(.byteOrderMark) }
+        try query.writeCSV(withIDs: withIDs) { try body.append($0) }
+        return body.response(type: "text/csv; charset=utf-8").adding("X-Content-Type-Options", "nosniff")
     }
 
     private func get(_ id: ObjectID, if tags: EntityTags) -> HTTPRoute {

@@ -9,5 +9,8 @@ struct SocketPools: Sendable {
     let queries: WorkerPool = WorkerPool(name: "tidemark.socket.query", width: 4)
     let writers: WorkerPool = WorkerPool(name: "tidemark.socket.write", width: 1)
     let syncs: WorkerPool = WorkerPool(name: "tidemark.socket.sync", width: 4)
+    let attaches: WorkerPool = WorkerPool(name: "tidemark.socket.attach", width: 2)
+    let fetches: WorkerPool = WorkerPool(name: "tidemark.socket.fetch", width: 8, widthOfGroup: 1)
+    let fileReads: WorkerPool = WorkerPool(name: "tidemark.socket.file", width: 2)
     let changes: WorkerPool = WorkerPool(name: "tidemark.socket.changes", width: 2)
 }

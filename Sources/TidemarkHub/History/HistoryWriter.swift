@@ -40,8 +40,7 @@ struct HistoryWriter {
 
     /// Notes a merge that has changed an object.
     mutating func note(_ merge: ObjectMerge, over stored: StoredVersions, number: Int, at position: Int) throws {
-        // Only an erasure that is meant as one empties the history. A device that may create must not destroy for good.
-        let erases = merge.newFloor != nil && merge.merged.existence == .erased
+        let erases = merge.isErasure
         if erases {
             try flush()
             try changes.removeAll(of: stored.key)

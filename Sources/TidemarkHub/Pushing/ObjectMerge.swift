@@ -37,6 +37,9 @@ struct ObjectMerge {
     /// The floor, if the push raised it.
     var newFloor: Stamp? { merged.floor == old.floor ? nil : merged.floor }
 
+    /// Whether it is an erasure that is meant as one. A device that may create must not destroy anything for good.
+    var isErasure: Bool { newFloor != nil && merged.existence == .erased }
+
     /// The cells whose values the merge takes away, if there are any. The hub cannot tell which the pusher had seen.
     func lostValues(includingErased: Bool) -> ObjectState? {
         let floor = newFloor

@@ -22,11 +22,12 @@ struct Push {
         }
     }
 
-    /// Merges the objects into the space as one commit with this token, and fills in the reply.
+    /// Merges the objects into the space as one commit with this token, and fills in the reply. Returns whether
+    /// it has discarded files, whose bytes are then to be purged.
     func apply(
         to space: any SpaceWriter, by caller: Caller, token: UInt64, keeping retention: HistoryRetention,
         memory: MemoryBudget.Claim, reply: inout HubReply
-    ) throws {
+    ) throws -> Bool {
         // After the commit this thread may wait for the database again, behind a push that waits for memory.
         defer { memory.giveBack() }
         guard caller.viewer == nil || objects.count <= Wire.maxObjectsOfARole else {
@@ -51,9 +52,11 @@ struct Push {
         reply.objects = Bytes((merger.gate?.objects.encoded ?? []) + merger.unseen.encoded)
         reply.notes = merger.gate?.notes ?? ScopeNotes()
         reply.kept = merger.unseen.releasable
-        guard lastPosition > space.head.position else { return }
-        reply.head = Checkpoint(position: lastPosition, token: token)
-        try space.advance(to: reply.head)
+        if lastPosition > space.head.position {
+            reply.head = Checkpoint(position: lastPosition, token: token)
+            try space.advance(to: reply.head)
+        }
+        return merger.files.hasDiscarded
     }
 
     /// A role releases only what its own pushes displaced, since another device may still need the rest.

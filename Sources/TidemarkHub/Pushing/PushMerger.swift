@@ -21,6 +21,8 @@ struct PushMerger {
     /// Nil unless the pusher has a role.
     private(set) var gate: RoleGate?
 
+    private(set) var files: FileReferenceWriter
+
     private let request: HubRequest
     private let admission: Admission
     private let space: any SpaceWriter
@@ -43,6 +45,7 @@ struct PushMerger {
         unseen = UnseenVersions(for: request)
         history = try HistoryWriter(of: request, by: caller, in: space, keeping: retention)
         writer = VersionWriter(space: space)
+        files = FileReferenceWriter(in: space, at: caller.now)
         gate = caller.viewer.map { RoleGate(for: $0, pushing: request) }
         index = caller.rules.map { IndexWriter(of: $0.facets, in: space) }
     }
@@ -82,6 +85,7 @@ struct PushMerger {
     mutating func finish() throws -> (lastPosition: Int, entry: Int?) {
         try writer.flush()
         try index?.flush()
+        try files.finish()
         return (writer.lastPosition, try history.finish(at: writer.lastPosition))
     }
 
@@ -94,6 +98,7 @@ struct PushMerger {
             return refusal
         }
         try writer.append(object.encodedState, for: object.key)
+        try files.add(object.encodedState, of: object.key)
         history.count(object.key, number: number, at: writer.lastPosition)
         try index?.add(object.key, object.state, at: writer.lastPosition)
         guard gate != nil else { return nil }
@@ -118,6 +123,7 @@ struct PushMerger {
         if lost != nil { unseen.noteKept(at: stored.current.position) }
         try writer.retire(stored, keeping: lost, newFloor: merge.newFloor)
         try writer.append(newState, for: stored.key)
+        try files.note(merge, of: stored.key)
         try index?.replace(stored, by: merge, at: writer.lastPosition)
         guard let ownTerm = gate?.viewer.ownTerm else { return }
         if lost != nil { try index?.add([ownTerm], at: stored.current.position) }

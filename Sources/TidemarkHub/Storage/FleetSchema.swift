@@ -1,4 +1,6 @@
-/// The tables that SQLite and PostgreSQL hubs have in common, which `FleetTables`, `ScopeIndex` and the history use.
+import TidemarkContent
+
+/// The tables that SQLite and PostgreSQL hubs have in common, which `FleetTables`, `ScopeIndex`, the history and files use.
 struct FleetSchema {
     static let tokenColumns: Int = 14
     static let revokedColumns: Int = tokenColumns + 1
@@ -63,6 +65,25 @@ struct FleetSchema {
         CREATE INDEX tidemark_changes_by_key ON tidemark_changes(key, position);
         CREATE TABLE tidemark_replicas(
             space BIGINT, replica BIGINT, name TEXT NOT NULL, PRIMARY KEY(space, replica)) \(clustering);
+        """ + files
+    }
+
+    /// A process of release 1 leaves `files_indexed` behind, and `FileReferences` catches up from there.
+    private var files: String {
         """
+        ALTER TABLE tidemark_spaces ADD COLUMN files_indexed BIGINT NOT NULL DEFAULT 0;
+        CREATE TABLE tidemark_files(
+            space BIGINT, hash \(bytesType), size BIGINT NOT NULL, content BIGINT NOT NULL, is_damaged BIGINT NOT NULL,
+            PRIMARY KEY(space, hash)) \(clustering);
+        CREATE TABLE tidemark_uploads(
+            space BIGINT, hash \(bytesType), sender TEXT, draft BIGINT NOT NULL,
+            PRIMARY KEY(space, hash, sender)) \(clustering);
+        CREATE TABLE tidemark_file_commits(
+            space BIGINT, position BIGINT, token BIGINT NOT NULL, PRIMARY KEY(space, position)) \(clustering);
+        CREATE TABLE tidemark_file_references(
+            space BIGINT, key \(bytesType), hash \(bytesType), ended BIGINT, PRIMARY KEY(key, hash, space)) \(clustering);
+        CREATE INDEX tidemark_file_references_by_hash ON tidemark_file_references(hash, space);
+        CREATE INDEX tidemark_file_references_ended ON tidemark_file_references(space, ended) WHERE ended IS NOT NULL;
+        """ + ContentTable.creation(prefix: HubShelf.prefix, bytesType: bytesType, clustering: clustering)
     }
 }

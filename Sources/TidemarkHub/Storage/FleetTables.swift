@@ -227,8 +227,6 @@ extension [SQLValue] {
 }
 
 extension SQLValue {
-    var integer: Int? { if case .integer(let number) = self { number } else { nil } }
-    var bytes: Bytes? { if case .blob(let bytes) = self { bytes } else { text } }
     var instant: Instant? { integer.map(Instant.init(microseconds:)) }
     var string: String? { text?.string }
 

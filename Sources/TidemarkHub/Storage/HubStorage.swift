@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkMerge
+import TidemarkSQLite
 
 /// Where a hub keeps spaces and tokens. It knows nothing of cells: a state is bytes.
 ///
@@ -8,8 +9,9 @@ import TidemarkMerge
 package protocol HubStorage: Sendable {
     /// Lends a view of the space as of one commit. A space that nobody has written is empty.
     func read<Result>(space: String, _ body: (any SpaceReader) throws -> Result) throws -> Result
-    /// Lends the space to one writer at a time, so that positions follow commit order. It is durable on return.
-    func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result
+    /// Lends the space to one writer at a time, so that positions follow commit order. A write that is not durable
+    /// on return may be lost in a crash, whole, unless a durable one follows.
+    func write<Result>(space: String, isDurable: Bool, _ body: (any SpaceWriter) throws -> Result) throws -> Result
     /// From now on tells `observer` what any hub process or command has committed.
     func observe(_ observer: @escaping @Sendable (HubEvent) -> Void)
 
@@ -60,6 +62,13 @@ package protocol HubStorage: Sendable {
     var isWriting: Bool { get }
     /// Called before the process exits.
     func close()
+}
+
+extension HubStorage {
+    /// A write that is durable on return.
+    package func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
+        try write(space: space, isDurable: true, body)
+    }
 }
 
 /// A token with what is known of its device.
@@ -171,7 +180,7 @@ package protocol SpaceReader {
     var head: Checkpoint { get }
     /// The text that `SpaceRules` reads, or nil if the space has no rules.
     var storedRules: Bytes? { get }
-    /// Whether the database has the tables of a history. One of release 1 that cannot be upgraded has not.
+    /// Whether the database has the tables of a history and of files. One of release 1 that cannot be upgraded has not.
     var hasHistory: Bool { get }
     /// The way to the space's `ScopeIndex` and its history.
     var tables: SpaceTables { get }
@@ -187,6 +196,9 @@ package protocol SpaceReader {
     func versions(at positions: [Int]) throws -> [Int: (key: ObjectKey, entry: VersionEntry)]
     /// The state of the version at a position, if there is one.
     func state(at position: Int) throws -> Bytes?
+
+    /// The room for files on the database's disk, as far as a hub can see that.
+    func room() throws -> DiskRoom
 }
 
 extension SpaceReader {

@@ -174,7 +174,9 @@ package final class JSONStream {
     }
 
     /// The file's name and the line at `offset`, for a message.
-    package func place(of target: Int) throws -> String {
+    package func place(of target: Int) throws -> String { "\(source.name.printable()): line \(try line(at: target))" }
+
+    func line(at target: Int) throws -> Int {
         // The end of a file that ends in a line break belongs to its last line.
         let target = min(target, max(source.size - 1, 0))
         let maxStep = 1 << 20
@@ -186,7 +188,7 @@ package final class JSONStream {
             counted.offset += step
             counted.line += step.signum() * lineBreaks
         }
-        return "\(source.name.printable()): line \(counted.line)"
+        return counted.line
     }
 
     private func eachItem(opener: Unicode.Scalar, closer: Unicode.Scalar, _ item: () throws -> Void)

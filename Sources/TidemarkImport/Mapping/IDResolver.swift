@@ -30,6 +30,10 @@ final class IDResolver {
     private let salt: Bytes
     /// How many records have been given a new id.
     private var invented: Int = 0
+    /// The fields that may identify the first of those.
+    private var likelyKey: String?
+    /// The first id that is written like `1.0`.
+    private var fractionalID: Bytes?
     /// For content that has come more than once, the number to try next. It only saves lookups, so
     /// it may be dropped.
     private var nextRepeat: [Bytes: UInt64] = [:]
@@ -42,11 +46,19 @@ final class IDResolver {
     }
 
     var notices: [String] {
-        guard invented > 0 else { return [] }
-        return [
-            "\(invented.counting("record")) had no id and got a new one, so importing again would add duplicates. "
-                + "Name the identifying field with --key, or pass --hash-id."
-        ]
+        var notices: [String] = []
+        if invented > 0 {
+            let example = likelyKey.map { ", such as --key \($0)" } ?? " with --key"
+            notices.append(
+                "\(invented.counting("record")) had no id and got a new one, so importing again would add duplicates. "
+                    + "Name the identifying field\(example), or pass --hash-id.")
+        }
+        if let fractionalID {
+            notices.append(
+                "The id \(fractionalID.quoted) is kept as it is written, so it is another object than the whole number. "
+                    + "If that is not meant, write ids as whole numbers, or declare the key an integer in a model.")
+        }
+        return notices
     }
 
     /// The id of a record where there is no model.
@@ -62,7 +74,8 @@ final class IDResolver {
         if let id = record.id { return entity.canonicalID(id) }
         if !key.isEmpty, key.count == entity.key.count { return entity.id(ofKey: key) }
         var id =
-            try key.isEmpty ? givenID(of: record, isNested: nesting != nil) : record.compositeID
+            try key.isEmpty && !hasOddID(record, as: entity)
+            ? givenID(of: record, isNested: nesting != nil) : record.compositeID
         let acceptsMadeUpID = entity.key.isEmpty || entity.idAttribute != nil
         if id == nil, acceptsMadeUpID {
             id = try nesting.map(Self.id(at:)) ?? newID(for: record, entity: entity.originalName)
@@ -77,6 +90,13 @@ final class IDResolver {
         return entity.canonicalID(id)
     }
 
+    /// Whether its field `id` can be no id, and the model says that it is only a value, by declaring it as JSON.
+    private func hasOddID(_ record: Record, as entity: Entity) -> Bool {
+        guard keyFields.isEmpty, entity.key.isEmpty, let field = record.fields.usualKey, field.value.asUsableID == nil
+        else { return false }
+        return entity.property(matching: field.name.string)?.property.type == .json
+    }
+
     /// The id that the record itself holds, if any. `--key` does not apply to nested records.
     private func givenID(of record: Record, isNested: Bool) throws -> Bytes? {
         if let id = record.id { return id }
@@ -86,6 +106,7 @@ final class IDResolver {
 
     private func newID(for record: Record, entity: Bytes) throws -> Bytes {
         if hashesIDs { return try contentID(of: record, entity: entity) }
+        if invented == 0 { likelyKey = record.fields.likelyKey }
         invented += 1
         return Self.hashedID(of: salt, number: UInt64(invented), version: 4)
     }
@@ -95,7 +116,9 @@ final class IDResolver {
     private func chosenID(in fields: [Field]) throws -> Bytes? {
         var parts: [Bytes] = []
         for name in keyFields {
-            guard let value = fields[name] ?? fields.value(ofNameLike: name), !value.isNull else {
+            guard let value = try fields[name] ?? fields.value(ofNameLike: name) ?? fields.value(atDottedPath: name),
+                !value.isNull
+            else {
                 if hashesIDs { return nil }
                 let isAbsent = fields[name] == nil
                 let hint = isAbsent ? name.string.suggestion(among: fields.map(\.name.string)) : ""
@@ -110,7 +133,10 @@ final class IDResolver {
     }
 
     private func id(from field: Field) throws -> Bytes {
-        if let id = field.value.asID { return id }
+        if let id = field.value.asID {
+            if fractionalID == nil, id.isWholeNumberWithFraction { fractionalID = id.detached() }
+            return id
+        }
         throw TidemarkError(
             .invalidData,
             "\(field.name.quoted) is \(field.value.string.excerpt), but an id must be a string or a number. "
@@ -155,6 +181,17 @@ final class IDResolver {
 }
 
 extension Bytes {
+    /// This JSON as an id, if a store would take it.
+    package var asUsableID: Bytes? {
+        guard let id = asID, (1...Limits.idBytes).contains(id.count) else { return nil }
+        return id
+    }
+
+    /// Whether it is written like `1.0`, as a spreadsheet or pandas may write an id.
+    var isWholeNumberWithFraction: Bool {
+        count > 2 && self[count - 1] == "0" && self[count - 2] == "." && slice(0..<count - 2).asInteger != nil
+    }
+
     /// Whether a field of this name is the id when nothing says otherwise.
     package var isUsualKeyName: Bool {
         let letters = count == 3 && self[0] == "_" ? slice(from: 1) : self
@@ -163,6 +200,19 @@ extension Bytes {
 }
 
 extension [Field] {
+    /// The fields that look as if they identify a record, as `--key` takes them.
+    var likelyKey: String? {
+        let names = filter { $0.value.asID != nil }.map(\.name.string)
+        for key in [
+            ["pk", "sk"], ["pk"], ["uuid"], ["guid"], ["key"], ["sku"], ["number"], ["code"], ["slug"], ["isbn"],
+            ["email"],
+        ] {
+            let found = key.compactMap { wanted in names.first { $0.lowercased() == wanted } }
+            if found.count == key.count { return found.joined(separator: ",") }
+        }
+        return nil
+    }
+
     /// The field that is the id when nothing says otherwise.
     package var usualKey: Field? {
         if let exact = first(where: { $0.name == "id" && !$0.value.isNull }) { return exact }

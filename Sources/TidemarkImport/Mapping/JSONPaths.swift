@@ -57,6 +57,13 @@ extension [Bytes] {
 }
 
 extension [Field] {
+    /// The value at a path such as `meta.ref`.
+    func value(atDottedPath path: Bytes) throws -> Bytes? {
+        let steps = path.split(separator: UInt8(ascii: ".")).map { Bytes([UInt8]($0)) }
+        guard steps.count > 1 else { return nil }
+        return try value(ofNameLike: steps[0])?.value(at: [Bytes](steps.dropFirst()))
+    }
+
     /// The value of the field that `index(ofNameLike:)` finds.
     func value(ofNameLike name: Bytes) -> Bytes? {
         guard let index = map(\.name).index(ofNameLike: name) else { return nil }

@@ -61,7 +61,7 @@ final class QuickMapper {
         var id: Bytes?
         if let idField = plan.idField {
             id = values[idField].asID
-            if id == nil { return false }
+            if id?.isWholeNumberWithFraction ?? true { return false }
         }
         return shapes.append(values, id: id, as: plan.shape, to: rows)
     }

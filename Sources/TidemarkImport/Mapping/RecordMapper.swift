@@ -24,7 +24,7 @@ final class RecordMapper {
     private let options: ImportOptions
     private let ids: IDResolver
     private var entities: EntityResolver
-    private var attributes: AttributeMapper = AttributeMapper()
+    private var attributes: AttributeMapper
     private var unknownNames: UnknownNameHandler
     /// A planner for each entity that has had a record, by entity number.
     private var planners: [FieldPlanner?]
@@ -35,7 +35,8 @@ final class RecordMapper {
     private var isExported: Bool = false
 
     /// With `keepsRepeats`, a nested record gives an edit each time that it comes.
-    init(model: Model?, options: ImportOptions, ids: IDResolver, keepsRepeats: Bool) {
+    init(model: Model?, options: ImportOptions, ids: IDResolver, files: ImportedFiles?, keepsRepeats: Bool) {
+        attributes = AttributeMapper(files: files)
         self.model = model
         self.options = options
         self.ids = ids
@@ -152,7 +153,10 @@ final class RecordMapper {
         var toManyValues: [(Property, Bytes)] = []
         for source in plan.values {
             let property = source.property
-            guard let json = try source.value(in: record) else { continue }
+            guard var json = try source.value(in: record) else { continue }
+            if record.isRowOfTable, property.isMany || property.type?.holdsJSON == true {
+                json = Self.structure(inCell: json) ?? json
+            }
             if !record.linkedEntities.isEmpty {
                 relationships.checkLinkedEntities(
                     of: record, field: source.field, as: property, in: &edit)
@@ -194,6 +198,12 @@ final class RecordMapper {
         let nestsNothing = items.count == itemCountBefore + 1 && edit.lists.isEmpty
         if let text, nestsNothing { nestedRecords.remember(text, as: edit.key) }
         return edit.key.id
+    }
+
+    /// The list or the object that a cell of a table has as its text, if it has one.
+    private static func structure(inCell json: Bytes) -> Bytes? {
+        guard json.isString, case let text = json.unquoted, text.isArray || text.isObject else { return nil }
+        return (try? JSONValue(parsing: text.string))?.json
     }
 
     private func addAsItCame(_ record: Record) throws {

@@ -79,6 +79,7 @@ struct EnvelopeReader {
         var hint = ""
         try parser.readRecord(scope) { event in
             if case .record(let record) = event {
+                parser.noticeIfErrorPage(record.fields)
                 hint = try EnvelopeHint.text(for: record.fields, at: pointer) ?? ""
             }
             try emit(event)
@@ -148,7 +149,9 @@ struct EnvelopeReader {
                 filledNames.isEmpty || (filledNames.count == 1 && member.isArrayOfObjects)
             let name = parser.chosenEntity ?? entity(of: member, isOnlyArray: isOnlyArray)
             stream.offset = member.offset
-            try parser.readArray(RecordScope(entity: name), emit)
+            if member.isArrayOfObjects { parser.noticeIfGeneric(entity: name, model: model) }
+            try parser.readArray(
+                RecordScope(entity: name, pointer: JSONPointer.appending(member.name, to: pointer)), emit)
         }
         if filledNames.isEmpty {
             parser.notice("\(sourceName) holds only empty arrays, so there was nothing to import.")

@@ -58,7 +58,9 @@ struct ObjectOutline {
             } else {
                 try stream.skipValue()
             }
-            let isKeyName = keys.isEmpty ? name.isUsualKeyName : keys.contains(name)
+            let isKeyName =
+                keys.isEmpty
+                ? name.isUsualKeyName : keys.contains { $0 == name || $0.starts(with: Array(name) + ".".utf8) }
             if isKeyName, !member.isArrayOfObjects { hasKey = true }
             guard members.count < Self.maxMembers || member.isArrayOfObjects else {
                 unlistedCount += 1

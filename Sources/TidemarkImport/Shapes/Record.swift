@@ -16,6 +16,8 @@ package struct Record {
     let offset: Int
     /// Whether it is a line of Tidemark's own export, whose values are in their types' own JSON.
     var isExported: Bool = false
+    /// Whether it is a row of CSV, whose values are all text.
+    package var isRowOfTable: Bool = false
     /// The entity that each field leads to, where the format says so.
     package var linkedEntities: [Field] = []
 }

@@ -8,6 +8,8 @@ struct RecordScope {
     var isInJSONAPIDocument: Bool = false
     /// Whether the entity that their format names stands even against the one that the user chose.
     var keepsOwnEntity: Bool = false
+    /// The JSON pointer to their array, for advice.
+    var pointer: String = ""
 }
 
 /// Reads the record, or the array of records, at a stream's offset.
@@ -45,10 +47,13 @@ final class RecordParser {
     private var replacedEntity: Bytes?
     private let purpose: RecordReader.Purpose
 
-    init(_ stream: JSONStream, chosenEntity: Bytes?, purpose: RecordReader.Purpose) {
+    private let unwrappedField: Bytes?
+
+    init(_ stream: JSONStream, options: ImportOptions, purpose: RecordReader.Purpose) {
         self.purpose = purpose
         self.stream = stream
-        self.chosenEntity = chosenEntity
+        chosenEntity = options.entity.map { Bytes($0) }
+        unwrappedField = options.unwrappedField.map { Bytes($0) }
     }
 
     /// The source's name, for a message.
@@ -66,12 +71,40 @@ final class RecordParser {
         notice("\(subject) was \(purpose.rawValue) as one record.\(hint)")
     }
 
+    /// Adds a notice if an entity is named after a wrapper that many files share.
+    func noticeIfGeneric(entity name: Bytes?, model: Model?) {
+        guard let name, chosenEntity == nil, EnvelopeHint.isGeneric(name), model?.entity(matching: name.string) == nil
+        else { return }
+        notice(
+            "\(sourceName): the records are named \(name.quoted) after their wrapper, so those of another file could overwrite them. "
+                + "Name them with --entity.")
+    }
+
+    func noticeIfErrorPage(_ fields: [Field]) {
+        guard EnvelopeHint.isErrorPage(fields) else { return }
+        notice(
+            "\(sourceName) seems to hold only an API's error: \(Bytes(jsonObject: fields).string.excerpt). Check the request that saved it."
+        )
+    }
+
+    /// The entity of records for which the input names none. It throws if there is none.
+    func requiredEntity() throws -> Bytes { try entity(namedByFormat: nil, in: RecordScope(entity: defaultEntity)) }
+
     /// Reads an array of records. An empty one still announces its entity, which pruning needs.
     func readArray(_ scope: RecordScope, _ emit: Emit) throws {
         var isEmpty = true
         try stream.eachElement {
-            isEmpty = false
-            try readElement(scope, emit)
+            guard exchange(&isEmpty, with: false) else { return try readElement(scope, emit) }
+            try readElement(scope) { event in
+                if case .record(let record) = event, !wasWrapped,
+                    let flags = EnvelopeHint.flags(forWrapper: record.fields, inArrayAt: scope.pointer)
+                {
+                    notice(
+                        "\(sourceName): each record seems to be a wrapper around the real one. To get those, pass \(flags)."
+                    )
+                }
+                try emit(event)
+            }
         }
         if isEmpty, let entity = scope.entity { try emit(.entity(entity)) }
     }
@@ -88,7 +121,10 @@ final class RecordParser {
         } else {
             found = try stream.value().string.excerpt
         }
-        let remedy = "Take it out, or point at the records with --at."
+        let remedy =
+            found == "null" && id == nil
+            ? "If the positions are the ids, as Firebase writes them, pass --keyed. Otherwise take it out."
+            : "Take it out, or point at the records with --at."
         try emit(.invalid("expected an object, found \(found). \(remedy)", offset: offset))
     }
 
@@ -101,7 +137,7 @@ final class RecordParser {
         let hasExportLimits = try looksExported(at: offset)
         stream.maxValueBytes = Limits.recordBytes + (hasExportLimits ? Limits.objectBytes : 0)
         let text = try stream.object(insideWrappers: hasExportLimits ? 1 : 0, spans: &spans)
-        if sourceKind == .foreign, id == nil, let entity = scope.entity,
+        if sourceKind == .foreign, id == nil, unwrappedField == nil, let entity = scope.entity,
             try fastPath?(text, spans, entity, offset) ?? false
         {
             wasWrapped = false
@@ -132,8 +168,12 @@ final class RecordParser {
             fields[index].value = try ExtendedJSON.plain(
                 fields[index].value, repairs: &stream.repairs)
         }
-        let unwrapped = try RecordWrapper.foreign(
-            fields, isInJSONAPIDocument: scope.isInJSONAPIDocument)
+        let lifted = try unwrappedField.flatMap { try RecordWrapper.lifting($0, in: fields) }
+        if let unwrappedField, lifted == nil {
+            notice(
+                "\(sourceName): some records have no object \(unwrappedField.quoted) to unwrap, and stay as they are.")
+        }
+        let unwrapped = try lifted ?? RecordWrapper.foreign(fields, isInJSONAPIDocument: scope.isInJSONAPIDocument)
         wasWrapped = unwrapped != nil
         let content = unwrapped ?? RecordWrapper.Content(fields: fields)
         if content.lostRelationshipDetails {
@@ -150,7 +190,7 @@ final class RecordParser {
         }
     }
 
-    private func record(
+    func record(
         of content: RecordWrapper.Content, id: Bytes?, in scope: RecordScope, at offset: Int
     ) throws -> Record {
         Record(

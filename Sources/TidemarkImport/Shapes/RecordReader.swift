@@ -28,30 +28,40 @@ package final class RecordReader {
         self.options = options
         self.model = model
         parser = RecordParser(
-            stream, chosenEntity: options.entity.map { Bytes($0) }, purpose: purpose)
+            stream, options: options, purpose: purpose)
     }
 
     /// Emits every record, and returns what a person should know about how they were read.
     package func read(_ emit: Emit) throws -> [String] {
         do {
             try stream.source.refuseOtherFormats()
+            guard options.format(of: stream.source) == .json else { return try readTable(emit) }
             guard let firstByte = try stream.peekBetweenValues() else {
                 if let entity = parser.defaultEntity { try emit(.entity(entity)) }
                 return ["\(parser.sourceName) is empty, so there was nothing to import."]
             }
             try readTopLevel(startingWith: firstByte, emit)
         } catch let fault as JSONFault {
-            var message = fault.explanation
+            var message = try fault.explanation + stream.source.adviceOnBrokenJSON(at: fault.offset)
             if fault.cause == .tooLarge, options.pointer == nil {
                 message += " If it holds the records, point at them with --at, or pass --keyed."
             }
             try emit(.unreadable(message, offset: fault.offset))
         }
+        return try parser.notices + stream.repairNotices + [stream.source.noticeOfEscapedBytes()].compactMap { $0 }
+    }
+
+    private func readTable(_ emit: Emit) throws -> [String] {
+        guard options.pointer == nil, !options.isKeyed, !options.isByColumns, options.unwrappedField == nil else {
+            throw TidemarkError(
+                .usage, "\(parser.sourceName) is a table, so leave out --at, --keyed, --columns and --unwrap.")
+        }
+        try TableReader(parser: parser, prefersTabs: options.format(of: stream.source) == .tsv).read(emit)
         return parser.notices + stream.repairNotices
     }
 
     private var isNamedAsJSONLines: Bool {
-        [".jsonl", ".ndjson"].contains { stream.source.name.lowercased().hasSuffix($0) }
+        [".jsonl", ".ndjson"].contains { stream.source.fileName.lowercased().hasSuffix($0) }
     }
 
     private func readTopLevel(startingWith firstByte: UInt8, _ emit: Emit) throws {
@@ -60,10 +70,11 @@ package final class RecordReader {
         guard firstByte == "{" || firstByte == "[" || maySkipFirstLine else {
             throw try stream.unexpected("an object or an array")
         }
-        if options.pointer != nil || options.isKeyed {
+        if options.pointer != nil || options.isKeyed || options.isByColumns {
             return try PointerReader(parser: parser, options: options, model: model).read(emit)
         }
         let scope = RecordScope(entity: parser.defaultEntity)
+        if firstByte == "{", try BulkPairReader(parser: parser).readIfBulk(emit) { return }
         let mayBeOneObject = firstByte == "{" && !isNamedAsJSONLines
         if mayBeOneObject, try readIfOnlyObject(scope, emit) { return }
         try readSequence(scope, emit)
@@ -136,7 +147,7 @@ package final class RecordReader {
         }
         let wasCutShort = fault.offset > lineEnd && fault.cause != .tooLarge
         let reported = wasCutShort ? JSONFault(.truncated, at: lineEnd) : fault
-        try emit(.invalid(reported.explanation, offset: start))
+        try emit(.invalid(reported.explanation + stream.source.adviceOnBrokenJSON(at: reported.offset), offset: start))
         stream.offset = lineEnd
     }
 
@@ -144,6 +155,7 @@ package final class RecordReader {
     /// back.
     private func readFirstOfSeveral(_ scope: RecordScope, _ emit: Emit) throws {
         try parser.readRecord(scope) { event in
+            if case .record(let record) = event { parser.noticeIfErrorPage(record.fields) }
             if case .record(let record) = event, !parser.wasWrapped, Self.looksLikePage(record),
                 let hint = try EnvelopeHint.text(for: record.fields, at: "")
             {

@@ -2,7 +2,7 @@ import Tidemark
 import TidemarkBase
 
 /// Unwraps the formats that put a record's fields in an object of their own: Tidemark's export,
-/// Django's fixtures, GeoJSON and JSON:API. Each is known by its exact shape, so other records stay
+/// Django's fixtures, DynamoDB's items, GeoJSON and JSON:API. Each is known by its exact shape, so other records stay
 /// as they are.
 enum RecordWrapper {
     /// What a wrapper held. Its properties mean what those of `Record` do.
@@ -34,9 +34,10 @@ enum RecordWrapper {
         return Content(entity: entity.unquoted, id: id.unquoted, fields: try values.jsonFields())
     }
 
-    /// The content of a Django fixture's record, a GeoJSON feature or a JSON:API resource.
+    /// The content of a Django fixture's record, a DynamoDB item, a GeoJSON feature or a JSON:API resource.
     static func foreign(_ fields: [Field], isInJSONAPIDocument: Bool) throws -> Content? {
         if let content = try djangoRecord(fields) { return content }
+        if let item = try DynamoJSON.plainItem(fields) { return Content(fields: item) }
         guard let type = fields["type"], type.isString else { return nil }
         if type == #""Feature""#, let content = try geoJSONFeature(fields) { return content }
         guard JSONAPI.isResource(fields, isInDocument: isInJSONAPIDocument) else { return nil }
@@ -58,6 +59,13 @@ enum RecordWrapper {
             }
         }
         return joined
+    }
+
+    /// The fields with the members of one of them lifted beside the others, or nil if that is no object.
+    static func lifting(_ name: Bytes, in fields: [Field]) throws -> Content? {
+        guard let inner = fields[name], inner.isObject || inner.isNull else { return nil }
+        let members = try inner.isNull ? [] : inner.jsonFields()
+        return Content(fields: joining(fields.filter { $0.name != name }, members, from: name.string))
     }
 
     private static func djangoRecord(_ fields: [Field]) throws -> Content? {

@@ -12,9 +12,12 @@ package struct CounterMerge {
     /// By name, the totals that this device's pending floor has dropped.
     private var erased: [Bytes: Cell] = [:]
 
-    /// - Parameter mayWrite: Whether this device's rights let it send a property.
+    /// - Parameters:
+    ///   - isWithMainHub: Only that hub's copy of a total says which of its adds are pending.
+    ///   - mayWrite: Whether this device's rights let it send a property.
     package init(
-        local: ObjectState, incoming: ObjectState, merged: ObjectState, replica: UInt64, mayWrite: (Bytes) -> Bool
+        local: ObjectState, incoming: ObjectState, merged: ObjectState, replica: UInt64, isWithMainHub: Bool = true,
+        mayWrite: (Bytes) -> Bool
     ) {
         self.local = local
         self.incoming = incoming
@@ -25,7 +28,7 @@ package struct CounterMerge {
             let hasOwnAdds = local[name]?.isUnsent ?? false
             if hasOwnAdds || mayWrite(CellName.property(of: name)) { keepFullerCopy(of: name, replica: replica) }
             if stillCounts(name) {
-                noteWhatHubHas(of: name)
+                if isWithMainHub { noteWhatHubHas(of: name) }
             } else {
                 listOwnAdds(in: name)
                 listAddsUnseenHere(in: name)

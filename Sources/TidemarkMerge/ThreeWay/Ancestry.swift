@@ -59,7 +59,7 @@ package struct Ancestry {
 
 extension Ancestry.Write {
     fileprivate init(_ cell: Cell) {
-        self.init(stamp: cell.stamp, check: UInt16(truncatingIfNeeded: cell.value.fingerprint))
+        self.init(stamp: cell.originalStamp, check: UInt16(truncatingIfNeeded: cell.value.fingerprint))
     }
 
     fileprivate init?(json: JSONValue) {

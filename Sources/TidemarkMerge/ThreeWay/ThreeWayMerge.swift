@@ -5,6 +5,9 @@ import TidemarkBase
 ///
 /// The result is a new local write, so hubs and other devices need not know that a merge was made.
 package struct ThreeWayMerge {
+    /// The value that has both edits of a property's base, or nil if there is none.
+    package typealias Combining = (_ property: Bytes, _ mine: Bytes, _ theirs: Bytes, _ base: Bytes) -> Bytes?
+
     package private(set) var merged: ObjectState
     /// The properties of which nothing is lost after all.
     package private(set) var settled: Set<Bytes> = []
@@ -14,7 +17,7 @@ package struct ThreeWayMerge {
     /// - Parameter stamp: For the merged values. It is raised above all that the object has.
     package init(
         local: ObjectState, incoming: ObjectState, merged: ObjectState, at stamp: Stamp,
-        strategy: (Bytes) -> MergeStrategy?
+        combining: Combining
     ) {
         self.local = local
         self.incoming = incoming
@@ -26,8 +29,8 @@ package struct ThreeWayMerge {
             }
             if followsTheOther(mine, theirs) {
                 settled.insert(mine.name)
-            } else if merged.existence == .live, let raised, let strategy = strategy(mine.name) {
-                combine(mine, theirs, by: strategy, at: raised)
+            } else if merged.existence == .live, let raised {
+                combine(mine, theirs, by: combining, at: raised)
             }
         }
         if merged.floor != local.floor { forgetErasedBases() }
@@ -39,12 +42,13 @@ package struct ThreeWayMerge {
         return mine.pending?.bases?.contains { $0.cell.isSameWrite(as: theirs) } ?? false
     }
 
-    private mutating func combine(_ mine: Cell, _ theirs: Cell, by strategy: MergeStrategy, at stamp: Stamp) {
+    private mutating func combine(_ mine: Cell, _ theirs: Cell, by combining: Combining, at stamp: Stamp) {
         let myAncestry = Ancestry(of: mine, in: local)
         let theirAncestry = Ancestry(of: theirs, in: incoming)
-        guard theirAncestry.seen != nil, !theirAncestry.includes(mine.stamp), !myAncestry.includes(theirs.stamp),
+        guard theirAncestry.seen != nil, !theirAncestry.includes(mine.originalStamp),
+            !myAncestry.includes(theirs.originalStamp),
             let base = mine.pending?.bases?.last(where: { Self.isLatestShared($0, by: myAncestry, theirAncestry) }),
-            let value = strategy.merging(mine.value, with: theirs.value, from: base.value)
+            let value = combining(mine.name, mine.value, theirs.value, base.value)
         else { return }
 
         var pending = Cell.Pending(replacing: theirs)
@@ -61,7 +65,7 @@ package struct ThreeWayMerge {
     /// rival has removed.
     private static func isLatestShared(_ base: Cell.Base, by mine: Ancestry, _ theirs: Ancestry) -> Bool {
         // A rival that overwrote the hub's value unseen has listed it. Nobody has listed a value that never left this store.
-        let wasSeen = base.wasOnHub ? theirs.includes(base.stamp) : theirs.names(base.cell)
+        let wasSeen = base.wasOnHub ? theirs.includes(base.cell.originalStamp) : theirs.names(base.cell)
         guard wasSeen else { return false }
         let ancestry = Ancestry(of: base.cell, record: base.seen)
         return (mine.seen ?? []).map(\.stamp).allSatisfy { stamp in

@@ -35,7 +35,10 @@ extension Operand {
 extension Query {
     /// Sorts as SQL would.
     package func sorted<Subject: QuerySubject>(_ subjects: [Subject]) throws -> [Subject] {
-        let readers = sorts.map { Evaluation<Subject>.reader(of: $0.operand, depth: 0) }
+        let readers = sorts.map { sort -> ([Subject]) throws -> SQLValue in
+            let read = Evaluation<Subject>.reader(of: sort.operand, depth: 0)
+            return sort.isNatural ? { try read($0).inNaturalOrder } : read
+        }
         let keyed = try subjects.map { subject in (subject: subject, keys: try readers.map { try $0([subject]) }) }
         return keyed.sorted { left, right in
             for (index, sort) in sorts.enumerated() {
@@ -120,7 +123,7 @@ private enum Evaluation<Subject: QuerySubject> {
         case .undeclared: return SQLValue(at: path.members, in: try subject.undeclaredJSON())
         case .property(let property):
             let column = try subject.column(property)
-            return property.type == .json ? SQLValue(at: path.members, in: column.text) : column
+            return property.columnType.holdsJSON ? SQLValue(at: path.members, in: column.text) : column
         }
     }
 

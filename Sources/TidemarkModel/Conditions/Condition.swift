@@ -77,7 +77,8 @@ package struct PropertyPath: Sendable {
 
     package var type: AttributeType? {
         if case .id = end { return .string }
-        return property?.type == .json ? nil : property?.columnType
+        guard let type = property?.columnType, !type.holdsJSON else { return nil }
+        return type
     }
 }
 
@@ -86,6 +87,7 @@ package enum Comparison: Int, Sendable {
     case equal, less, lessOrEqual, greater, greaterOrEqual
     case contains, beginsWith, endsWith
     case equalIgnoringCase, containsIgnoringCase, beginsWithIgnoringCase, endsWithIgnoringCase
+    case equalIgnoringAccents, containsIgnoringAccents, beginsWithIgnoringAccents, endsWithIgnoringAccents
 
     /// Whether it looks at text, and not at the order of values.
     package var isTextual: Bool { rawValue >= Self.contains.rawValue }
@@ -97,6 +99,17 @@ package enum Comparison: Int, Sendable {
         case .contains: .containsIgnoringCase
         case .beginsWith: .beginsWithIgnoringCase
         case .endsWith: .endsWithIgnoringCase
+        default: nil
+        }
+    }
+
+    /// The same comparison without regard to case and accents, if there is one.
+    package var ignoringAccents: Comparison? {
+        switch self {
+        case .equal: .equalIgnoringAccents
+        case .contains: .containsIgnoringAccents
+        case .beginsWith: .beginsWithIgnoringAccents
+        case .endsWith: .endsWithIgnoringAccents
         default: nil
         }
     }
@@ -122,14 +135,17 @@ package enum Comparison: Int, Sendable {
     }
 
     private func holds(_ givenText: Bytes, _ givenPart: Bytes) -> Bool {
-        let folds = rawValue >= Self.equalIgnoringCase.rawValue
-        let text = folds ? Bytes(givenText.string.lowercased()) : givenText
-        let part = folds ? Bytes(givenPart.string.lowercased()) : givenPart
+        func folded(_ text: Bytes) -> Bytes {
+            if rawValue >= Self.equalIgnoringAccents.rawValue { return text.withoutCaseAndAccents }
+            return rawValue >= Self.equalIgnoringCase.rawValue ? Bytes(text.string.lowercased()) : text
+        }
+        let text = folded(givenText)
+        let part = folded(givenPart)
         switch self {
-        case .beginsWith, .beginsWithIgnoringCase: return text.starts(with: part)
-        case .endsWith, .endsWithIgnoringCase:
+        case .beginsWith, .beginsWithIgnoringCase, .beginsWithIgnoringAccents: return text.starts(with: part)
+        case .endsWith, .endsWithIgnoringCase, .endsWithIgnoringAccents:
             return text.count >= part.count && text.slice(from: text.count - part.count) == part
-        case .contains, .containsIgnoringCase: return text.contains(run: part)
+        case .contains, .containsIgnoringCase, .containsIgnoringAccents: return text.contains(run: part)
         default: return text == part
         }
     }
@@ -140,8 +156,11 @@ package struct Query: Sendable {
     package struct Sort: Sendable {
         package let operand: Operand
         package let isDescending: Bool
+        /// Whether text goes by its `naturalSortKey`.
+        package let isNatural: Bool
 
-        package init(_ operand: Operand, isDescending: Bool) {
+        package init(_ operand: Operand, isDescending: Bool, isNatural: Bool = false) {
+            self.isNatural = isNatural
             self.operand = operand
             self.isDescending = isDescending
         }
@@ -151,6 +170,8 @@ package struct Query: Sendable {
     package let entityName: Bytes
     package let entity: Entity?
     package var condition: Condition = .constant(true)
+    /// What to search for, as `searchWords` gives it. Each must be the start of one of an object's words.
+    package var words: Bytes = ""
     /// Ties go by id. With no sort, limit or offset, the order is whatever is quickest.
     package var sorts: [Sort] = []
     package var limit: Int?
@@ -176,6 +197,9 @@ package struct Query: Sendable {
 }
 
 extension SQLValue {
+    /// What a natural sort compares. Only text differs from itself.
+    package var inNaturalOrder: SQLValue { text.map { .blob($0.naturalSortKey) } ?? self }
+
     /// What lies at these member names inside a JSON text, as a value of no declared type.
     package init(at members: some Sequence<Bytes>, in json: Bytes?) {
         var found = json

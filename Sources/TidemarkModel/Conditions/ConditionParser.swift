@@ -43,13 +43,40 @@ package struct ConditionParser {
     package static func sorts(_ text: String, for query: Query, undeclared: PathWalk.UndeclaredNames? = nil) throws
         -> [Query.Sort]
     {
+        try sortsOfColumns(text, for: query, undeclared: undeclared).map { sort in
+            guard sort.column.function == nil, let operand = sort.column.operand else {
+                throw PathWalk.fault("Sorting by \(sort.column.name.quoted) needs --select or --group-by.")
+            }
+            return Query.Sort(operand, isDescending: sort.isDescending, isNatural: sort.isNatural)
+        }
+    }
+
+    /// Reads sorts such as `-sum(total),natural(name)`.
+    static func sortsOfColumns(_ text: String, for query: Query, undeclared: PathWalk.UndeclaredNames?) throws
+        -> [Projection.Sort]
+    {
         try parse(text, [], for: query, undeclared) { parser in
-            var sorts: [Query.Sort] = []
+            var sorts: [Projection.Sort] = []
             repeat {
                 let isDescending = !parser.take("+") && parser.take("-")
-                sorts.append(Query.Sort(try parser.walk().operand(), isDescending: isDescending))
+                let isNatural = parser.takeCall(of: "natural")
+                sorts.append(
+                    Projection.Sort(column: try parser.column(), isDescending: isDescending, isNatural: isNatural))
+                guard !isNatural || parser.take(")") else { throw parser.expected("')'") }
             } while sorts.count < maxDepth && parser.take(",")
             return sorts
+        }
+    }
+
+    /// Reads columns such as `shop,day(at),sum(total)`.
+    static func columns(_ text: String, for query: Query, undeclared: PathWalk.UndeclaredNames?) throws -> [Projection
+        .Column]
+    {
+        try parse(text, [], for: query, undeclared) { parser in
+            var columns: [Projection.Column] = []
+            repeat { columns.append(try parser.column()) } while columns.count < maxTests && parser.take(",")
+            guard parser.isAtEnd() else { throw parser.expected("',' or the end") }
+            return columns
         }
     }
 
@@ -117,6 +144,7 @@ package struct ConditionParser {
         }
         var comparison = written
         if let ignoringCase = written.ignoringCase, take("[c]") { comparison = ignoringCase }
+        if let ignoringAccents = written.ignoringAccents, take("[cd]") || take("[dc]") { comparison = ignoringAccents }
         if let json = try literal() { return signed(try left.compare(comparison, json), flips) }
         do {
             return signed(try left.compare(comparison, walk(orElse: "a value")), flips)
@@ -140,6 +168,35 @@ package struct ConditionParser {
             values.append(value)
         }
         return values
+    }
+
+    /// Reads a path, or a function of one.
+    private mutating func column() throws -> Projection.Column {
+        guard !isAtEnd() else { throw expected("a property") }
+        let start = position
+        let function = Projection.Function.allCases.first { takeCall(of: $0.rawValue) }
+        if function == nil, let name = word(), take("(") {
+            blamed = start
+            throw PathWalk.fault(
+                "there is no function \(name.quoted). They are \(Projection.Function.allCases.map(\.rawValue).joined(separator: ", "))."
+            )
+        }
+        if function == nil { position = start }
+        let countsAll = function == .count && (take(")") || take("*)"))
+        let operand = try countsAll ? nil : walk().operand()
+        guard function == nil || countsAll || take(")") else { throw expected("')'") }
+        let text = string(start..<position).trimmed
+        let isOneQuotedName = text.count > 2 && text.first == "`" && text.last == "`" && text.count { $0 == "`" } == 2
+        return try Projection.Column(
+            name: isOneQuotedName ? String(text.dropFirst().dropLast()) : text, function: function, operand: operand)
+    }
+
+    /// Takes a function's name with its opening bracket.
+    private mutating func takeCall(of name: String) -> Bool {
+        let start = position
+        if take(name), take("(") { return true }
+        position = start
+        return false
     }
 
     /// Reads a dotted path. A name in backticks may hold any character.

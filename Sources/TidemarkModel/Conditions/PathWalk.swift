@@ -79,7 +79,10 @@ package struct PathWalk: Sendable {
         guard others.contains(name) || nothingIsKnown else {
             if name == "id" { return }
             let known = (entity?.properties.map(\.name) ?? []) + others
-            let hint = name.suggestion(among: known)
+            let withSpace = known.first { $0.hasPrefix(name + " ") }
+            let hint =
+                withSpace.map { " Write a name with spaces in backticks, as `\($0.excerpt)`." }
+                ?? name.suggestion(among: known)
             throw Self.fault("\(entityName.string.excerpt) has no property \(name.quoted).\(hint)")
         }
         path.end = .undeclared

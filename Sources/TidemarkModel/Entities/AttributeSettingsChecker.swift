@@ -48,6 +48,9 @@ struct AttributeSettingsChecker {
         if attribute.decimalSeparator != nil {
             require([.integer, .double, .decimal], for: "decimal separators")
         }
+        if type == .file, attribute.defaultValue != nil {
+            faults.append("a file has no default, since its bytes would be on no device. Make it optional.")
+        }
         switch attribute.merge {
         case .counter: require([.integer, .decimal], for: "counters")
         case .text: require([.string], for: "merges of text")

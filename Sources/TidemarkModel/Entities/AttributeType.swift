@@ -2,7 +2,7 @@ import TidemarkBase
 
 /// What an attribute holds. Each type has one canonical JSON form, and a column value that gives that form back.
 package enum AttributeType: String, CaseIterable, Sendable {
-    case string, integer, double, decimal, boolean, date, uuid, url, binary, json
+    case string, integer, double, decimal, boolean, date, uuid, url, binary, json, file
 
     /// A value of the type, as its canonical JSON and as its column.
     package struct Value: Sendable {
@@ -11,6 +11,9 @@ package enum AttributeType: String, CaseIterable, Sendable {
 
         package static var null: Value { Value(json: .null, column: .null) }
     }
+
+    /// Whether its column has the value's JSON, into which a condition can reach.
+    package var holdsJSON: Bool { self == .json || self == .file }
 
     /// Reads the type's own JSON, in any spelling that means the same. Null is a value of every type.
     ///
@@ -65,6 +68,8 @@ package enum AttributeType: String, CaseIterable, Sendable {
             return value(.blob(bytes))
         case .json:
             return Value(json: json, column: .text(json))
+        case .file:
+            return FileReference(JSONValue(canonical: json)) == nil ? nil : Value(json: json, column: .text(json))
         }
     }
 
@@ -79,7 +84,7 @@ package enum AttributeType: String, CaseIterable, Sendable {
         case .real(let number):
             return number.isFinite ? JSONValue(number).json : Bytes(number.description).jsonString
         case .text(let text):
-            guard self == .json else { return text.jsonString }
+            guard holdsJSON else { return text.jsonString }
             let isJSON = text.isArray || text.isObject || JSONScanner.isCanonical(text)
             return isJSON ? text : text.jsonString
         case .blob(let bytes):
@@ -113,6 +118,7 @@ package enum AttributeType: String, CaseIterable, Sendable {
         case .url: "a URL"
         case .binary: "base64"
         case .json: "JSON"
+        case .file: #"a reference to a file, with "$file" and "size""#
         }
     }
 

@@ -28,6 +28,8 @@ package final class Entity: @unchecked Sendable {
     package private(set) var unique: [(scope: Entity, properties: [Property])] = []
     /// The lists of properties to index, inherited ones included.
     package private(set) var indexes: [[Property]] = []
+    /// The attributes whose words are indexed, inherited ones included.
+    package private(set) var searched: [Property] = []
     private var byName: [Bytes: Property] = [:]
     private var byOriginalName: [Bytes: Property] = [:]
 
@@ -40,6 +42,8 @@ package final class Entity: @unchecked Sendable {
     }
 
     package var isAbstract: Bool { spec.isAbstract }
+    /// Whether it or an ancestor is declared sealed.
+    package var sealsByDefault: Bool { spec.isSealed || parent?.sealsByDefault == true }
     /// Its topmost ancestor, or itself.
     package var root: Entity { parent?.root ?? self }
 
@@ -51,6 +55,8 @@ package final class Entity: @unchecked Sendable {
 
     /// Whether a check of one object depends on others.
     package private(set) var hasChecksAcrossObjects: Bool = false
+    /// Whether it has a sealed attribute, or would seal a new one.
+    package private(set) var hasSealedAttributes: Bool = false
     /// Whether a new object can be judged and shown from its own cells and the visibility of its targets alone.
     package private(set) var canBePlain: Bool = false
 
@@ -104,7 +110,8 @@ package final class Entity: @unchecked Sendable {
         hasMembersByToOne = properties.contains { $0.isMany && $0.inverse.isToOne }
         let sharesIDs = root.family.count != 1
         let hasOneToOne = relationships.contains(where: \.isOneToOne)
-        canBePlain = !hasChecksAcrossObjects && !sharesIDs && !hasOneToOne
+        hasSealedAttributes = sealsByDefault || properties.contains(where: \.isSealed)
+        canBePlain = !hasChecksAcrossObjects && !sharesIDs && !hasOneToOne && !hasSealedAttributes
     }
 
     /// Puts together its parent's properties and settings and its own.
@@ -128,6 +135,7 @@ package final class Entity: @unchecked Sendable {
         // The key is unique by itself, so a list that repeats it needs no check.
         let ownUnique = spec.unique.filter { $0 != root.spec.key }
         unique = (parent?.unique ?? []) + ownUnique.map { (self, resolve($0)) }
+        searched = (parent?.searched ?? []) + resolve(spec.search)
         indexes = (parent?.indexes ?? []) + spec.indexes.map(resolve)
     }
 

@@ -58,6 +58,8 @@ extension Entity {
             changes.append(.changesEntity(new.name, .uniqueLists))
         }
         if differ(indexes, new.indexes) { changes.append(.changesEntity(new.name, .indexes)) }
+        if differ([searched], [new.searched]) { changes.append(.changesEntity(new.name, .search)) }
+        if spec.isSealed != new.spec.isSealed { changes.append(.changesEntity(new.name, .sealing)) }
         if parent?.originalName != new.parent?.originalName || isAbstract != new.isAbstract {
             changes.append(.changesEntity(new.name, .inheritance))
         }

@@ -6,6 +6,8 @@ package enum ModelChange: Equatable, Sendable, CustomStringConvertible {
         case uniqueLists
         case indexes
         case inheritance
+        case sealing
+        case search
 
         package var description: String {
             switch self {
@@ -13,6 +15,8 @@ package enum ModelChange: Equatable, Sendable, CustomStringConvertible {
             case .uniqueLists: "unique lists"
             case .indexes: "indexes"
             case .inheritance: "inheritance"
+            case .sealing: "sealing"
+            case .search: "search"
             }
         }
     }

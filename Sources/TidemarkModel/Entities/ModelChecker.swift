@@ -4,7 +4,7 @@ import TidemarkBase
 struct ModelChecker {
     /// The settings of an entity that list properties, by their names in a model file.
     private enum ListSetting: String {
-        case key, unique, indexes
+        case key, unique, indexes, search
     }
 
     /// The entities and their properties, sorted by name, with canonical values and both sides of each inverse.
@@ -107,6 +107,33 @@ struct ModelChecker {
         if !entity.key.isEmpty { check(entity.key, in: .key, among: properties, at: place) }
         for names in entity.unique { check(names, in: .unique, among: properties, at: place) }
         for names in entity.indexes { check(names, in: .indexes, among: properties, at: place) }
+        if !entity.search.isEmpty { check(entity.search, in: .search, among: properties, at: place) }
+        checkSealing(of: entity, lineage: lineage)
+    }
+
+    /// Nothing may stay readable by accident, so what cannot be sealed must say so.
+    private mutating func checkSealing(of entity: EntitySpec, lineage: [EntitySpec]) {
+        let key = lineage.flatMap(\.key)
+        let sealsByDefault = lineage.contains(where: \.isSealed)
+        for attribute in entity.properties where attribute.type != nil {
+            let place = "\(entity.name.excerpt).\(attribute.name.excerpt)"
+            if key.contains(attribute.name) {
+                if attribute.isSealed == true {
+                    faults.append(#"\#(place): a key is the object's id, which cannot be sealed. Remove its "sealed"."#)
+                }
+            } else if attribute.isSealed ?? sealsByDefault, attribute.merge == .counter || attribute.type == .file {
+                faults.append(
+                    #"\#(place): a \#(attribute.type == .file ? "file" : "counter") cannot be sealed. Give it "sealed": false."#
+                )
+            }
+        }
+        guard entity.isSealed, !lineage.dropFirst().contains(where: \.isSealed) else { return }
+        for inherited in lineage.dropFirst().flatMap(\.properties)
+        where inherited.type != nil && inherited.isSealed == nil && !key.contains(inherited.name) {
+            let remedy = #"Give it "sealed": true or false where it is declared."#
+            faults.append(
+                "\(entity.name.excerpt): it is sealed, and inherits \(inherited.name.quoted), which is not. \(remedy)")
+        }
     }
 
     /// Checks that a list names different properties, each of which has a column that the setting can use.
@@ -125,6 +152,15 @@ struct ModelChecker {
             }
             if list == .key, property.merge != nil {
                 faults.append("\(place): a key never changes, so \(name.quoted) cannot merge. Remove its \"merge\".")
+            }
+            if list == .key, property.type == .file {
+                faults.append("\(place): the file \(name.quoted) cannot be part of a key. Choose another attribute.")
+            }
+            if list == .search, ![.string, .url, .json].contains(property.type) {
+                faults.append(
+                    "\(place): \(setting) takes attributes of the types string, url and json, and \(name.quoted) is none."
+                )
+                continue
             }
             let isRelationshipInKey = list == .key && property.type == nil
             if property.isMany || isRelationshipInKey {

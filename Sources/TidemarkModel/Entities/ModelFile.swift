@@ -70,11 +70,16 @@ package struct ModelFile {
         .text("originalName", \.originalName),
         .text("parent", \.parent),
         .flag("abstract", \.isAbstract),
+        .flag("sealed", \.isSealed),
         Setting(
             "key", \.key, unset: [], "an attribute's name, or a list of them",
             read: { $0.string.map { [$0] } ?? $0.all(\.string) },
             write: { $0.count == 1 ? JSONValue($0[0]) : JSONValue($0.map { JSONValue($0) }) }),
         .lists("unique", \.unique), .lists("indexes", \.indexes),
+        Setting(
+            "search", \.search, unset: [], #"a list of attributes, such as ["name"]"#,
+            read: { $0.string.map { [$0] } ?? $0.all(\.string) },
+            write: { JSONValue($0.map { JSONValue($0) }) }),
     ]
 
     private let attributeSettings: [Setting<PropertySpec>] = [
@@ -93,6 +98,9 @@ package struct ModelFile {
             "merge", \.merge, unset: nil, "one of " + MergeStrategy.allCases.map(\.rawValue).joined(separator: ", "),
             read: { $0.string.flatMap(MergeStrategy.init).map(Optional.some) },
             write: { JSONValue(orNull: $0?.rawValue) }),
+        Setting(
+            "sealed", \.isSealed, unset: nil, "true or false", read: { $0.boolean.map(Optional.some) },
+            write: { $0.map { JSONValue($0) } }),
         .text("originalName", \.originalName),
         .text("jsonKey", \.jsonKey),
         .text("dateFormat", \.dateFormat),

@@ -19,10 +19,13 @@ package struct EntitySpec: Equatable, Sendable {
     package var originalName: String?
     package var parent: String?
     package var isAbstract: Bool = false
+    /// Whether its attributes and its descendants' are sealed, but for the key and those that say otherwise.
+    package var isSealed: Bool = false
     package var key: [String] = []
     package var properties: [PropertySpec] = []
     package var unique: [[String]] = []
     package var indexes: [[String]] = []
+    package var search: [String] = []
 
     package init(name: String) { self.name = name }
 }
@@ -45,6 +48,8 @@ package struct PropertySpec: Equatable, Sendable {
     package var decimalSeparator: String?
     package var nullValues: [JSONValue] = []
     package var merge: MergeStrategy?
+    /// Nil leaves it to the entity.
+    package var isSealed: Bool?
 
     package var target: String?
     package var inverse: String?

@@ -16,6 +16,8 @@ package final class Property: @unchecked Sendable {
     /// Its index among its entity's properties, or -1 for an implicit inverse.
     package let slot: Int
     package let isKey: Bool
+    /// Whether its values are encrypted on the device.
+    package let isSealed: Bool
     /// Nil for a relationship.
     package let type: AttributeType?
     package let isMany: Bool
@@ -36,6 +38,7 @@ package final class Property: @unchecked Sendable {
         self.owner = owner
         self.slot = slot
         self.isKey = isKey
+        isSealed = spec.isSealed ?? (owner.sealsByDefault && spec.type != nil && !isKey)
         name = spec.name
         presentName = Bytes(spec.name)
         originalName = Bytes(spec.originalName ?? spec.name)

@@ -54,6 +54,7 @@ package struct RuleNames {
                         "\(place), where: \(json.string.excerpt) can be no value of \(property.name). Correct it.")
                 }
             }
+            refuseIfSealed(property, at: "\(place), where")
             if property.spec.merge == .counter {
                 faults.append(
                     "\(place), where: a hub does not add up the counter \(property.name). Use another attribute.")
@@ -65,6 +66,7 @@ package struct RuleNames {
         }
         if let name = given.retention?.attribute, let property = property(name, of: entities, at: "\(place), keep") {
             rule.retention?.attribute = property.originalName
+            refuseIfSealed(property, at: "\(place), keep")
             if property.type != .date {
                 faults.append("\(place), keep: \(property.name) is no date. Name one that is.")
             }
@@ -74,6 +76,12 @@ package struct RuleNames {
             rule.writable = .listed(Set(properties.map(\.originalName)))
         }
         return rule
+    }
+
+    private mutating func refuseIfSealed(_ property: Property, at place: String) {
+        guard property.isSealed else { return }
+        faults.append(
+            #"\#(place): a hub cannot read the sealed \#(property.name). Give it "sealed": false, or use another."#)
     }
 
     /// The property that a name means in these entities or in those that inherit from them.

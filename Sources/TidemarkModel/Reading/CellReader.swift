@@ -61,6 +61,9 @@ struct CellReader: Sendable {
         if type == .integer, respelled.isNumber {
             return "Declare it as double, decimal or string to keep it."
         }
+        if type == .file {
+            return "Store the file with 'tidemark attach', or import its path with --files DIR."
+        }
         if json.isArray || json.isObject {
             return "Declare it as json, or name the part that is meant in its jsonKey."
         }
@@ -108,7 +111,7 @@ struct CellReader: Sendable {
             return isQuoted ? Self.base64(from: text) : nil
         case .url:
             return isQuoted ? Bytes(text).jsonString : nil
-        case .string, .json:
+        case .string, .json, .file:
             return nil
         }
     }

@@ -35,6 +35,7 @@ final class EntityDraft {
         if isTopLevel, !chosenKey.isEmpty {
             return chosenKey.allSatisfy(fieldNames.contains) ? chosenKey : []
         }
+        guard records.allSatisfy(\.oddIDFields.isEmpty) else { return [] }
         let names = Set(records.flatMap(\.keyNames))
         return names.count == 1 ? names.compactMap { $0 } : []
     }

@@ -42,10 +42,10 @@ final class FieldObservation {
     }
 
     /// Takes in a value. `owner` is the hash of its record's id.
-    func observe(_ json: Bytes, owner: UInt64?, budget: inout Int) throws {
+    func observe(_ json: Bytes, isCell: Bool, owner: UInt64?, budget: inout Int) throws {
         guard !json.isNull else { return }
         count += 1
-        types.narrow(by: json)
+        if isCell { types.narrow(byCell: json) } else { types.narrow(by: json) }
         guard !forms.contains(.other) else { return }
         let elements = try json.isArray ? json.jsonElements() : [json]
         if elements.isEmpty { forms.insert(.emptyArray) }

@@ -17,7 +17,7 @@ struct InputSampler {
 
     /// Throws at the first record that cannot be read.
     mutating func read(_ source: ByteSource) throws {
-        let stream = try JSONStream(source)
+        let stream = try JSONStream(source.prepared(for: options, spoolFolder: nil))
         let reader = RecordReader(stream, options: options, model: nil, purpose: .inferring)
         let found = try reader.read { event in
             switch event {
@@ -44,6 +44,7 @@ struct InputSampler {
         }
         let id = record.id ?? (options.key.isEmpty ? record.compositeID : nil)
         try entities[record.entity]?.observe(
-            record.fields, id: id, linkedEntities: record.linkedEntities, budget: &nestingBudget)
+            record.fields, id: id, linkedEntities: record.linkedEntities, areCells: record.isRowOfTable,
+            budget: &nestingBudget)
     }
 }

@@ -117,6 +117,7 @@ struct ModelProposal {
         }
         // If there are too many fields, the rarest stay undeclared.
         let byFrequency = draft.fieldNames.sorted { frequency($0) > frequency($1) }
+        let hasDecimalCommas = draft.fieldNames.contains { draft.observations(of: $0).types.usesDecimalComma }
         var lowercasedNames: Set<String> = []
         for field in byFrequency.prefix(Self.maxFields).sorted() {
             let name = field.string
@@ -134,6 +135,8 @@ struct ModelProposal {
             attribute.originalName = name
             let types = draft.observations(of: field).types
             attribute.type = isKey ? types.bestForKey : types.best
+            if hasDecimalCommas, types.mayGroupThousands { attribute.type = .string }
+            if !isKey, draft.records.contains(where: { $0.oddIDFields.contains(field) }) { attribute.type = .json }
             attribute.isOptional = frequency(field) < draft.recordCount
             draft.spec.properties.append(attribute)
         }

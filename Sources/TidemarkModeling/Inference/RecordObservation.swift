@@ -24,6 +24,8 @@ final class RecordObservation {
     private(set) var isUnfit: Bool = false
     /// Whether some record's id came from the input's shape, and is not that of its own field.
     private(set) var hasOuterIDs: Bool = false
+    /// The names of the fields that would be the id, and had a value that can be none.
+    private(set) var oddIDFields: Set<Bytes> = []
 
     /// Whether nested records like these can be an entity: each has an id that always means one
     /// object.
@@ -39,12 +41,13 @@ final class RecordObservation {
     @discardableResult
     func observe(
         _ record: [Field], id outerID: Bytes? = nil, linkedEntities: [Field] = [],
-        text: Bytes? = nil,
+        text: Bytes? = nil, areCells: Bool = false,
         budget: inout Int
     ) throws -> UInt64? {
         count += 1
         let key = record.usualKey
         keyNames.insert(key?.name)
+        if let key, key.value.asUsableID == nil, outerID == nil { oddIDFields.insert(key.name.detached()) }
         if let outerID, outerID != key?.value.asID { hasOuterIDs = true }
         let id = (outerID ?? key?.value.asUsableID)?.fingerprint
         if let id {
@@ -66,7 +69,7 @@ final class RecordObservation {
             for link in linkedEntities where link.name == field.name {
                 observation.note(linkedEntity: link.value)
             }
-            try observation.observe(field.value, owner: id, budget: &budget)
+            try observation.observe(field.value, isCell: areCells, owner: id, budget: &budget)
         }
         return id
     }
@@ -76,13 +79,5 @@ final class RecordObservation {
         if let earlier = contents.updateValue(content, forKey: id), earlier != content {
             hasClashingIDs = true
         }
-    }
-}
-
-extension Bytes {
-    /// This JSON as an id, if a store would take it.
-    var asUsableID: Bytes? {
-        guard let id = asID, (1...Limits.idBytes).contains(id.count) else { return nil }
-        return id
     }
 }

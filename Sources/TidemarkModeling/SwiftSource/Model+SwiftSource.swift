@@ -11,7 +11,7 @@ extension Model {
 private struct SwiftSourcePrinter {
     private static let swiftTypes: [AttributeType: String] = [
         .string: "String", .integer: "Int", .double: "Double", .decimal: "Decimal",
-        .boolean: "Bool", .date: "Date", .uuid: "UUID", .url: "URL", .binary: "Data",
+        .boolean: "Bool", .date: "Date", .uuid: "UUID", .url: "URL", .binary: "Data", .file: "FileReference",
         .json: "JSONValue",
     ]
     private static let exactJSONFunction: String =
@@ -64,12 +64,14 @@ private struct SwiftSourcePrinter {
         let spec = entity.spec
         var options = ArgumentList()
         if spec.isAbstract { options.add(".abstract") }
+        if spec.isSealed { options.add(".sealed") }
         options.add("originalName", text: spec.originalName)
         let hasPlainID = spec.properties.contains {
             $0.name == "id" && $0.type != nil && !$0.isOptional
         }
         let defaultKey = hasPlainID ? ["id"] : []
         if entity.parent == nil, spec.key != defaultKey { options.add("key", texts: spec.key) }
+        if !spec.search.isEmpty { options.add("search", texts: spec.search) }
         for columns in spec.unique { options.add("unique", texts: columns) }
         for columns in spec.indexes { options.add("index", texts: columns) }
 
@@ -92,6 +94,7 @@ private struct SwiftSourcePrinter {
         arguments.add("maxLength", code: spec.maxLength?.description)
         arguments.add("pattern", text: spec.pattern)
         arguments.add("merge", code: spec.merge.map { ".\($0.rawValue)" })
+        if let isSealed = spec.isSealed { arguments.add(isSealed ? ".sealed" : ".unsealed") }
         arguments.add("dateFormat", text: spec.dateFormat)
         arguments.add("decimalSeparator", code: spec.decimalSeparator?.debugDescription)
         if !spec.nullValues.isEmpty {

@@ -97,7 +97,7 @@ struct XcodeAttribute {
             case .boolean: booleans[text.lowercased()]
             case .integer, .double:
                 JSONScanner.isCanonical(Bytes(text.trimmed)) ? Bytes(text.trimmed) : nil
-            case .json, .binary: nil
+            case .json, .binary, .file: nil
             default: Bytes(text).jsonString
             }
         guard let json, let value = type.read(json) else { return nil }

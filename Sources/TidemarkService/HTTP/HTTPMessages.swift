@@ -147,7 +147,8 @@ package struct HTTPResponse: Error, Sendable {
     private static let titles: [Int: String] = [
         400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
         405: "Method Not Allowed", 409: "Conflict", 412: "Precondition Failed", 413: "Content Too Large",
-        422: "Unprocessable Content", 429: "Too Many Requests", 500: "Internal Server Error",
+        416: "Range Not Satisfiable", 422: "Unprocessable Content", 429: "Too Many Requests",
+        500: "Internal Server Error",
         502: "Bad Gateway", 503: "Service Unavailable", 507: "Insufficient Storage",
     ]
 }

@@ -22,7 +22,7 @@ extension HTTPResponse {
         guard let made = makeBody(on: connection) else { return .NO }
         defer { MHD_destroy_response(made) }
         // Even after HEAD it would send the last chunk of a body of unknown size, which the client takes for a response.
-        if isHead, case .stream = content { tidemark_http_avoid_chunks(made) }
+        if isHead, case .stream(let stream) = content, stream.length == nil { tidemark_http_avoid_chunks(made) }
         for header in headers { MHD_add_response_header(made, header.name, header.value) }
         return MHD_queue_response(connection, UInt32(status), made)
     }

@@ -2,7 +2,7 @@ import CMicroHTTPD
 import TidemarkBase
 import TidemarkOS
 
-/// A response body without an end. The next piece is made only once the client has taken the last, so a slow client costs
+/// A response body that is long or has no end. The next piece is made only once the client has taken the last, so a slow client costs
 /// one piece, within the limits of `SpooledBody`, and no thread.
 ///
 /// It is `Sendable` because its state is behind a lock, and libmicrohttpd lets any thread resume a connection.
@@ -23,13 +23,16 @@ package final class HTTPStream: @unchecked Sendable {
     private static let ending: Int = -1
     private static let failure: Int = -2
 
+    /// Nil if it has no end. A client notices if a body ends short of its length.
+    let length: Int?
     private let pool: WorkerPool
     private let produce: @Sendable () throws -> [HeldBytes]?
     private let state: Locked<State> = Locked(State())
 
     /// `produce` runs on `pool`, one call at a time. It returns the parts of a piece, which may be none, or nil to sleep
     /// until `wake()`.
-    package init(on pool: WorkerPool, produce: @escaping @Sendable () throws -> [HeldBytes]?) {
+    package init(on pool: WorkerPool, length: Int? = nil, produce: @escaping @Sendable () throws -> [HeldBytes]?) {
+        self.length = length
         self.pool = pool
         self.produce = produce
     }
@@ -45,7 +48,7 @@ package final class HTTPStream: @unchecked Sendable {
         state.with { $0.connection = connection }
         let context = Unmanaged.passRetained(self)
         let response = MHD_create_response_from_callback(
-            .max, 16 << 10,
+            length.map(UInt64.init) ?? .max, length == nil ? 16 << 10 : 64 << 10,
             { context, _, buffer, capacity in
                 guard let context else { return HTTPStream.failure }
                 let stream = Unmanaged<HTTPStream>.fromOpaque(context).takeUnretainedValue()

@@ -51,13 +51,14 @@ package struct ConflictEntry: Sendable {
     /// Reads a row of `columns`.
     fileprivate init(_ row: SQLRow, in snapshot: Snapshot) throws {
         let name = row.bytes(4)
+        let key = ObjectKey(entity: row.bytes(2), id: row.bytes(3))
         func cell(at column: Int) -> Cell {
             let stamp = Stamp(time: row.bits(column + 1), replica: row.bits(column + 2))
-            return Cell(name: name, value: row.bytes(column), stamp: stamp)
+            return Cell(name: name, value: snapshot.sealer.shown(row.bytes(column), in: name, of: key), stamp: stamp)
         }
         number = row.integer(0)
         kind = Kind(rawValue: row.string(1)) ?? .constraint
-        key = ObjectKey(entity: row.bytes(2), id: row.bytes(3))
+        self.key = key
         object = snapshot.objectID(of: key)
         self.cell = name
         member = CellName.splitMember(name)?.id.string

@@ -19,8 +19,10 @@ package final class ConflictLog {
 
     private let connection: Connection
     private let snapshot: Snapshot
+    private let files: FileShelf
 
-    init(in snapshot: Snapshot) {
+    init(in snapshot: Snapshot, files: FileShelf) {
+        self.files = files
         self.snapshot = snapshot
         connection = snapshot.connection
     }
@@ -67,6 +69,7 @@ package final class ConflictLog {
     @discardableResult
     package func dismissConflicts(number: Int?) throws -> Int {
         if let number { _ = try snapshot.conflict(number: number) }
+        try files.releaseFiles(ofConflict: number)
         let selection = "number BETWEEN ? AND ? AND NOT dismissed"
         let bounds: [SQLValue] = [.integer(number ?? 0), .integer(number ?? .max)]
         // An entry that lasts keeps its row, so that it is not listed anew.
@@ -123,7 +126,7 @@ package final class ConflictLog {
         let isLostDelete = entry.discarded.isMark && entry.discarded.name != CellName.created
         if isLostDelete { return entry.keptStamp > object.state.floor ?? .lowest }
         let isCreatedAgain = object.state.existence != .erased
-        let floorIsOwn = object.state[CellName.floor]?.pending != nil
+        let floorIsOwn = object.state[CellName.floor]?.isUnsent ?? false
         let cell = object.stateBefore[entry.discarded.name]
         // An entry for adds has their amount, where the cell has the whole total.
         if let cell, cell.stamp == entry.discarded.stamp, cell.isTotal || cell.value == entry.discarded.value {

@@ -67,7 +67,8 @@ package struct ConflictRestorer {
     private func write(_ field: Field, to key: ObjectKey) throws {
         guard let object = try snapshot.load(key) else { return }
         guard let member = CellName.splitMember(field.name) else {
-            try transaction.editor.put([field], on: object)
+            let value = try snapshot.sealer.valueToWriteAgain(field.value, in: field.name, of: object)
+            try transaction.editor.put([Field(name: field.name, value: value)], on: object)
             return
         }
         try transaction.editor.write([field], to: object)

@@ -30,7 +30,8 @@ package struct LateEdit {
         guard state.existence != .unknown || object.isTraceOfEviction else { return false }
         let edit = try Edit(objectID, fields: fields, in: transaction.snapshot.model)
         try edit.checkValues()
-        let values = edit.fields.filter { Self.isLost($0, of: edit.entity, in: state) }
+        let shown = transaction.snapshot.sealer.shown(state, of: key)
+        let values = edit.fields.filter { Self.isLost($0, of: edit.entity, in: shown) }
         let members = lists.flatMap { Self.memberCells(of: $0, in: state) }
 
         let adds = amounts.sorted { $0.key < $1.key }.map {

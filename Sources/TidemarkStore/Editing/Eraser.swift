@@ -31,6 +31,7 @@ package struct Eraser {
                 erasedCount += 1
             }
             try transaction.conflicts.forgetAll(of: key)
+            try transaction.rows.files.noteErasure(of: key)
         }
         return erasedCount
     }
@@ -74,11 +75,12 @@ package struct Eraser {
 }
 
 extension Store {
-    /// Erases the tombstones that are older than `days`, and rewrites the file. Returns how many it erased.
+    /// Erases the tombstones that are older than `days`, collects files, and rewrites the store's own. Returns how many it erased.
     package func compact(olderThanDays days: Double) throws -> Int {
         let erasedCount = try write(.repair, author: "compact") { transaction in
             try transaction.eraser.eraseTombstones(olderThanSeconds: days * 86_400)
         }
+        try FileCollector(in: self).collect()
         try rewriteFile()
         return erasedCount
     }

@@ -23,7 +23,10 @@ struct FieldComparison {
         let hasMembers = object.state.cells.contains { CellName.splitMember($0.name) != nil }
         let hasTotals = object.state.cells.contains(where: \.isTotal)
         return try fields.filter { field in
-            let stored = hasTotals ? valueWithAdds(of: field.name) : object.state[field.name]?.value
+            var stored = hasTotals ? valueWithAdds(of: field.name) : object.state[field.name]?.value
+            if let json = stored, object.sealedAttribute(field.name) != nil {
+                stored = snapshot.sealer.shown(json, in: field.name, of: object.key)
+            }
             // An equal cell settles it for all but a link, and spares the search for the property.
             let isPlainlyEqual = stored == field.value && object.relationships.isEmpty
             guard !isPlainlyEqual, let property = object.entity?.property(originallyNamed: field.name) else {

@@ -93,8 +93,9 @@ package final class ObjectEditor {
         try edit.key.checkLimits()
         if let existing = try rows.loadIfExpected(edit.key, of: edit.entity) { return existing }
         let fields = rows.permissions.completed(edit.fields, of: edit.key)
-        let state = ObjectState(creating: fields, at: rows.clock.newObjectStamp)
-        let object = StoredObject(key: edit.key, entity: edit.entity, state: state)
+        var object = StoredObject(key: edit.key, entity: edit.entity)
+        object.state = ObjectState(
+            creating: try snapshot.sealer.sealing(fields, of: object), at: rows.clock.newObjectStamp)
         if let existing = try rows.insertOrLoad(object) { return existing }
         onInsert()
         try didCreate(object)
@@ -132,7 +133,7 @@ package final class ObjectEditor {
     /// Writes cells of a visible object, which first revives it if it is only held.
     func write(_ fields: [Field], to loaded: StoredObject) throws {
         var object = try reviver.revived(loaded)
-        object.write(fields, at: try rows.clock.stamp(over: object))
+        object.write(try snapshot.sealer.sealing(fields, of: object), at: try rows.clock.stamp(over: object))
         try rows.update(object)
     }
 
@@ -150,7 +151,7 @@ package final class ObjectEditor {
             if visibility.isDoomed { object.state.nullify(Link(toOne, to: id)) }
         }
         let stamp = try rows.clock.stamp(over: object)
-        object.state.write(fields, at: stamp)
+        object.state.write(try snapshot.sealer.sealing(fields, of: object), at: stamp)
         object.state.mark(CellName.created, at: stamp)
         try conflicts.forgetErased(in: object)
         try rows.update(object)

@@ -3,7 +3,9 @@ package struct Occurrences: Sendable {
     package private(set) var count: Int = 0
     package private(set) var example: String?
 
-    mutating func note(_ description: @autoclosure () -> String) {
+    package init() {}
+
+    package mutating func note(_ description: @autoclosure () -> String) {
         count += 1
         if example == nil { example = description() }
     }

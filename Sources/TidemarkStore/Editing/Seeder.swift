@@ -15,8 +15,9 @@ struct Seeder {
 
     /// - Parameter replacing: Whether it may write over seeds that are still pending, for a key that repeats in one import.
     @discardableResult
-    func seed(_ fields: [Field], into key: ObjectKey, replacing: Bool = false) throws -> ObjectEditor.Outcome {
+    func seed(_ given: [Field], into key: ObjectKey, replacing: Bool = false) throws -> ObjectEditor.Outcome {
         let entity = snapshot.model?.concreteEntity(originallyNamed: key.entity)
+        let fields = try snapshot.sealer.sealing(given, of: StoredObject(key: key, entity: entity))
         let state = ObjectState(creating: rows.permissions.completed(fields, of: key), at: .lowest)
         let fresh = StoredObject(key: key, entity: entity, state: state)
         guard var object = try rows.insertOrLoad(fresh) else {

@@ -12,6 +12,8 @@ package final class BulkWriter {
         package var inserted: Int = 0
         package var updated: Int = 0
         package var unchanged: Int = 0
+        /// All of those, by the original name of their entity.
+        package var entities: [Bytes: Int] = [:]
         /// The repeats that gave a property another value.
         package var differingRepeats: Occurrences = Occurrences()
         /// The objects that were taken from one parent and given to another.
@@ -25,6 +27,8 @@ package final class BulkWriter {
     private let moves: MoveDetector
     private let postponed: PostponedEdits
     private var tally: Tally = Tally()
+    /// Objects of one entity come in long runs, each of which is added to the tally at its end.
+    private var latestRun: (entity: Bytes, count: Int) = ("", 0)
     /// The objects that were there before, and that a record has named.
     private var seen: RowSet = RowSet()
     /// The objects that are counted as inserted or updated.
@@ -90,14 +94,17 @@ package final class BulkWriter {
     /// Writes a batch in this order. `other` is called for each entry that takes more than its row, and adds that edit.
     package func add(_ batch: RowBatch, in order: [Int], other: (_ index: Int) throws -> Void) throws {
         let inserter = BatchInserter(rows: transaction.rows)
-        try inserter.write(batch, in: order) { changes in
+        try inserter.write(batch, in: order) { changes, entity in
             for change in changes { counted.insert(change) }
-            tally.inserted += changes.count
+            noteInserted(changes.count, of: entity)
         } writeUsually: { index in
             guard !inserter.rows.expectsNew, let change = try inserter.unchangedRow(like: batch.entries[index]),
                 !seen.contains(change)
             else { return try other(index) }
-            if !counted.contains(change) { noteSeen(row: change) }
+            guard !counted.contains(change), let shape = batch.entries[index].shape?.takeUnretainedValue() else {
+                return
+            }
+            noteSeen(row: change, of: shape.entityName)
         }
     }
 
@@ -120,6 +127,7 @@ package final class BulkWriter {
             let hasLists = (snapshot.model?.entities ?? []).flatMap(\.properties).contains(where: \.isMany)
             try postponed.drain(passes: hasLists ? [writeValues, writeLists] : [writeValues])
         }
+        endRun(startingOneOf: "")
         tally.moves = moves.occurrences
         return tally
     }
@@ -138,7 +146,7 @@ package final class BulkWriter {
                 counted.insert(existing.change)
                 try editor.put(edit.fields, on: existing)
             }
-            tally.inserted += 1
+            noteInserted(1, of: edit.key.entity)
             return Remainder()
         }
         var differing = try editor.differences(edit.fields, from: object)
@@ -150,7 +158,7 @@ package final class BulkWriter {
             return Remainder()
         }
         if seen.contains(object.change) { return Remainder(fields: edit.fields, isRepeat: true) }
-        noteSeen(row: object.change)
+        noteSeen(row: object.change, of: edit.key.entity)
         return Remainder(fields: differing.isEmpty ? [] : edit.fields)
     }
 
@@ -163,21 +171,37 @@ package final class BulkWriter {
         guard let object = try snapshot.load(edit.key), object.visibility != .unborn else {
             try transaction.seeder.seed(edit.fields, into: edit.key)
             counted.insert(snapshot.lastChange)
-            tally.inserted += 1
+            noteInserted(1, of: edit.key.entity)
             return Remainder()
         }
         if counted.contains(object.change) {
             try transaction.seeder.seed(edit.fields, into: edit.key, replacing: true)
             return Remainder()
         }
-        if !seen.contains(object.change) { noteSeen(row: object.change) }
+        if !seen.contains(object.change) { noteSeen(row: object.change, of: edit.key.entity) }
         return Remainder(fields: edit.fields.filter { object.state[$0.name] == nil })
     }
 
     /// An object that was there counts as unchanged until a postponed change of it is written.
-    private func noteSeen(row change: Int) {
+    private func noteSeen(row change: Int, of entity: Bytes) {
         seen.insert(change)
         tally.unchanged += 1
+        count(1, of: entity)
+    }
+
+    private func noteInserted(_ objects: Int, of entity: Bytes) {
+        tally.inserted += objects
+        count(objects, of: entity)
+    }
+
+    private func count(_ objects: Int, of entity: Bytes) {
+        if latestRun.entity != entity { endRun(startingOneOf: entity) }
+        latestRun.count += objects
+    }
+
+    private func endRun(startingOneOf entity: Bytes) {
+        if latestRun.count > 0 { tally.entities[latestRun.entity, default: 0] += latestRun.count }
+        latestRun = (entity.detached(), 0)
     }
 
     // MARK: Writing what waited

@@ -41,6 +41,7 @@ package struct ModelMigrator {
         var migration = ModelMigration(steps: changes.map(\.description) + names.matches)
         migration.addedOriginalNames = !names.matches.isEmpty
         migration.removesAnything = changes.contains(where: \.isRemoval)
+        migration.warnings = warningsOfUnsealing(by: names.model)
         let connection = snapshot.connection
         let lastEntryBefore = try connection.integer("SELECT max(number) FROM tm_conflicts")
         try Relocation(to: names.model, rows: transaction.rows, queue: transaction.queue).run(noting: &migration)
@@ -50,6 +51,20 @@ package struct ModelMigrator {
         try transaction.settle()
         migration.warnings += try summaryOfEntries(after: lastEntryBefore)
         return migration
+    }
+
+    private func warningsOfUnsealing(by new: Model) -> [String] {
+        (snapshot.model?.entities ?? []).flatMap { old in
+            old.properties.filter {
+                $0.isSealed
+                    && new.entity(originallyNamed: old.originalName)?.property(originallyNamed: $0.originalName)?
+                        .isSealed == false
+            }
+            .map {
+                "\(old.name).\($0.name): its sealed values no longer open under this model. To keep them, export under the sealed "
+                    + "model, apply this one, and import the export. Applying the sealed model again brings them back."
+            }
+        }
     }
 
     /// The new entries of the conflict list, a line for each kind and property.

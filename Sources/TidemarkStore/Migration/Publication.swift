@@ -45,6 +45,8 @@ private struct Following {
     /// Why it could not migrate to it.
     let refusal: String?
     let isSetByClasses: Bool
+    /// Such a store follows no model, since a hub could publish one that seals nothing.
+    let hasKeyring: Bool
 
     /// Nil if no model is published.
     init?(in snapshot: Snapshot) throws {
@@ -59,9 +61,10 @@ private struct Following {
         hasMetOne = !row[0].isNull
         refusal = isDealtWith ? row[1].text?.string : nil
         isSetByClasses = row[2] == .integer(snapshot.modelNumber)
+        hasKeyring = try snapshot.hasHadKeyring()
     }
 
-    var isDue: Bool { !isDealtWith && !isSetByClasses }
+    var isDue: Bool { !isDealtWith && !isSetByClasses && !hasKeyring }
 }
 
 extension Store {
@@ -129,6 +132,10 @@ extension Snapshot {
             return "\(start), which cannot migrate to it, and goes on syncing. \(refusal)"
         }
         if following.isSetByClasses { return "\(start), whose model a program's classes set. Update the program." }
+        if following.hasKeyring {
+            return
+                "\(start), which has a keyring and so follows none. Apply the model from a file that you trust, or publish this one."
+        }
         if following.isDealtWith { return "\(start). To give every device this one, run 'tidemark model publish'." }
         return "\(start). It migrates at its first sync without '--model pinned'."
     }

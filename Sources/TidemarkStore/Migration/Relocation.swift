@@ -87,6 +87,7 @@ struct Relocation {
     private func setAside() throws -> [(name: Bytes, copy: ObjectTable)] {
         let removals = [
             "DELETE FROM tm_objects WHERE tm_entity = (SELECT number FROM tm_entities WHERE name = ?)",
+            "DELETE FROM tm_locked WHERE entity = (SELECT number FROM tm_entities WHERE name = ?)",
             "DELETE FROM tm_links WHERE entity = ?",
             "DELETE FROM tm_lookalikes WHERE entity = ?",
             "UPDATE tm_entities SET visible = 0 WHERE name = ?",
@@ -97,7 +98,10 @@ struct Relocation {
                 copies.append((name, try table.copy(where: filter, to: "temp.tm_relocating_\(copies.count)")))
             }
             if let entity = old?.concreteEntity(originallyNamed: name) {
-                try snapshot.connection.execute("DROP TABLE main.\(snapshot.layout(of: entity).name)")
+                let layout = snapshot.layout(of: entity)
+                for case let table? in [layout.name, layout.searchTable] {
+                    try snapshot.connection.execute("DROP TABLE main.\(table)")
+                }
             }
             for sql in removals { try snapshot.connection[sql].run([.text(name)]) }
         }

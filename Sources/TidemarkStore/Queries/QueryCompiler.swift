@@ -25,46 +25,62 @@ struct QueryCompiler {
 
     init(for snapshot: Snapshot) { self.snapshot = snapshot }
 
-    /// Adds the functions that compiled queries call, for what SQL cannot say in the same way as `Comparison` does.
-    static func addFunctions(to connection: Connection) throws {
-        try connection.addFunction("tm_value") { arguments in
-            SQLValue(at: arguments.dropFirst().compactMap(\.text), in: arguments.first?.text)
-        }
-        try connection.addFunction("tm_holds") { arguments in
-            guard arguments.count == 3, case .integer(let number) = arguments[0] else { return .null }
-            guard let comparison = Comparison(rawValue: number) else { return SQLValue(false) }
-            return SQLValue(comparison.holds(arguments[1], arguments[2], as: nil))
-        }
-        try connection.addCollation("tm_decimal", ExactDecimal.compare)
-        try CachedSubqueries.addFunction(to: connection)
-    }
-
     /// The statement for a query. It selects the columns of a `Row`. With `keysOnly`, or for a family of several tables,
     /// it selects only the id and the entity's number.
     mutating func select(_ query: Query, keysOnly: Bool) throws -> String {
+        let objects = try objects(of: query)
+        let sql = "SELECT \(columns(of: query, keysOnly: keysOnly).joined(separator: ", ")) \(objects)"
+        guard query.isOrdered else { return sql }
+
+        let sorts = try query.sorts.map { sort in
+            let term =
+                try sort.isNatural
+                ? "tm_natural(\(operand(sort.operand)))" : comparable(sort.operand, as: sort.operand.type)
+            return term + (sort.isDescending ? " DESC" : "")
+        }
+        return sql + " ORDER BY \((sorts + [scopes[0].id]).joined(separator: ", ")) \(page(of: query))"
+    }
+
+    /// The FROM and WHERE of a query. It must be compiled before anything that reads its objects.
+    mutating func objects(of query: Query) throws -> String {
         var source = Source(alias: "t", id: "t.tm_id", table: "tm_objects")
         if let entity = query.entity { source = self.source(of: entity) }
         scopes = [source]
-        let columns = columns(of: query, from: source, keysOnly: keysOnly).joined(separator: ", ")
-        var sql = "SELECT \(columns) FROM \(source.table) \(source.alias) WHERE "
+        var sql = "FROM \(source.table) \(source.alias) WHERE "
         if query.entity == nil {
             let selection = try UndeclaredSelection(entityName: query.entityName, in: snapshot)
             values = [selection.entity]
             sql += try selection.filter(for: query) + " AND "
         }
         sql += try condition(query.condition)
-        guard query.isOrdered else { return sql }
-
-        let sorts = try query.sorts.map { sort in
-            try comparable(sort.operand, as: sort.operand.type) + (sort.isDescending ? " DESC" : "")
-        }
-        let order = (sorts + [source.id]).joined(separator: ", ")
-        let limit = bind(.integer(query.limit ?? -1))
-        let offset = bind(.integer(query.offset))
-        return sql + " ORDER BY \(order) LIMIT \(limit) OFFSET \(offset)"
+        return query.words.isEmpty ? sql : sql + " AND " + search(for: query.words, in: query.entity)
     }
 
-    private func columns(of query: Query, from source: Source, keysOnly: Bool) -> [String] {
+    mutating func page(of query: Query) -> String {
+        "LIMIT \(bind(.integer(query.limit ?? -1))) OFFSET \(bind(.integer(query.offset)))"
+    }
+
+    /// Each entity of a family is searched by its own index, or else in all its text.
+    private mutating func search(for words: Bytes, in entity: Entity?) -> String {
+        func test(_ entity: Entity?) -> String {
+            if let table = entity.flatMap({ snapshot.layout(of: $0).searchTable }) {
+                return
+                    "tm_change IN (SELECT rowid FROM \(table) WHERE \(table) MATCH \(bind(.text(SearchIndex.match(words)))))"
+            }
+            let texts = entity?.columns.filter { [.string, .url, .json].contains($0.type) } ?? []
+            return "tm_has_words(\(SearchIndex.words(in: texts, withUndeclared: true)), \(bind(.text(words))))"
+        }
+        guard let family = entity?.family, family.count != 1 else { return test(entity?.family[0]) }
+        let tests = family.map { member in
+            let layout = snapshot.layout(of: member)
+            return
+                "tm_kind = \(member.number) AND \(scopes[0].id) IN (SELECT \(layout.id) FROM \(layout.name) WHERE \(test(member)))"
+        }
+        return "(\((tests + ["0"]).joined(separator: " OR ")))"
+    }
+
+    func columns(of query: Query, keysOnly: Bool) -> [String] {
+        let source = scopes[0]
         guard let entity = query.entity else {
             return keysOnly ? [source.id, "0"] : ["tm_id", "tm_extra"]
         }
@@ -75,7 +91,7 @@ struct QueryCompiler {
     }
 
     /// Keeps a value for binding, and returns the parameter that stands for it.
-    private mutating func bind(_ value: SQLValue) -> String {
+    mutating func bind(_ value: SQLValue) -> String {
         values.append(value)
         return "?\(values.count)"
     }
@@ -153,7 +169,7 @@ struct QueryCompiler {
     }
 
     /// An operand in the form in which SQL orders values of this type correctly.
-    private mutating func comparable(_ operand: Operand, as type: AttributeType?) throws -> String {
+    mutating func comparable(_ operand: Operand, as type: AttributeType?) throws -> String {
         if case .constant(let value) = operand {
             return bind(TableLayout.comparable(value, as: type))
         }
@@ -161,7 +177,8 @@ struct QueryCompiler {
         return try TableLayout.comparable(self.operand(operand), as: type) + collation
     }
 
-    private mutating func operand(_ operand: Operand) throws -> String {
+    /// - Parameter asJSON: Whether a value of no declared type should be its JSON, and not what it compares as.
+    mutating func operand(_ operand: Operand, asJSON: Bool = false) throws -> String {
         switch operand {
         case .constant(let value):
             return bind(value)
@@ -177,7 +194,7 @@ struct QueryCompiler {
                 let isInsideJSON = path.type == nil
                 guard isInsideJSON else { return column }
                 let arguments = [column] + path.members.map { compiler.bind(.text($0)) }
-                return "tm_value(\(arguments.joined(separator: ", ")))"
+                return "\(asJSON ? "tm_json" : "tm_value")(\(arguments.joined(separator: ", ")))"
             }
         }
     }

@@ -17,7 +17,7 @@ package final class Replicator {
     var hasChanged: Bool = false
 
     let snapshot: Snapshot
-    private let rows: RowWriter
+    let rows: RowWriter
     private let conflicts: ConflictLog
     private let writer: WriterIdentity
 
@@ -30,16 +30,26 @@ package final class Replicator {
 
     // MARK: Pulling
 
+    /// How a state from the main hub is merged.
+    var mainSource: PullSource { snapshot.roams && rows.permissions.rights.isUnrestricted ? .mainHub : .onlyHub }
+
     /// Merges a page of encoded states, which is sorted by key. Returns how many of them brought something new.
-    package func merge(all states: [(key: ObjectKey, encoded: Bytes)], recordingConflicts: Bool) throws -> Int {
+    ///
+    /// - Parameter outbox: That of the side hub which the page comes from, if it does.
+    package func merge(
+        all states: [(key: ObjectKey, encoded: Bytes)], recordingConflicts: Bool, updating outbox: Outbox? = nil
+    )
+        throws -> Int
+    {
         var shapes = RowShapes(model: snapshot.model, author: try rows.author(), stamp: nil)
         var newCount = states.count
         var start = 0
         while start < states.count {
-            let batch = try makeBatch(of: states[start...], shapes: &shapes)
+            let batch = try makeBatch(of: states[start...], shapes: &shapes, areCarried: outbox != nil)
             try BatchInserter(rows: rows).write(batch, in: Array(0..<batch.count)) { index in
                 let (key, encoded) = states[start + index]
-                let isNew = try merge(ObjectState(decoding: encoded), into: key, recordingConflicts: recordingConflicts)
+                let isNew = try merge(
+                    ObjectState(decoding: encoded), into: key, recordingConflicts: recordingConflicts, updating: outbox)
                 if !isNew { newCount -= 1 }
             }
             start += batch.count
@@ -49,16 +59,21 @@ package final class Replicator {
 
     /// Merges the hub's state of an object, and returns whether that brought anything new.
     @discardableResult
-    package func merge(_ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true) throws -> Bool {
+    package func merge(
+        _ incoming: ObjectState, into key: ObjectKey, recordingConflicts: Bool = true, updating outbox: Outbox? = nil
+    ) throws -> Bool {
         let entity = snapshot.model?.concreteEntity(originallyNamed: key.entity)
-        let existing = try rows.insertOrLoad(StoredObject(key: key, entity: entity, state: incoming))
+        let fresh = outbox == nil ? incoming : ObjectState().carrying(incoming)
+        let existing = try rows.insertOrLoad(StoredObject(key: key, entity: entity, state: fresh))
         // A store with a role forgets what it evicts, its own writes included.
         if !rows.permissions.rights.hasRole { noteOwnWrites(in: incoming, unknownTo: existing) }
         let sharedAdds = try writer.meet(incoming, local: existing?.state ?? ObjectState())
         guard var object = existing else { return true }
 
         let before = object.state
-        let merge = ObjectPull(of: object, incoming: incoming, clock: rows.clock, rights: rows.permissions.rights)
+        let merge = ObjectPull(
+            of: object, incoming: incoming, from: outbox == nil ? mainSource : .sideHub, clock: rows.clock,
+            rights: rows.permissions.rights, sealer: snapshot.sealer)
         object.state = merge.merged
         object.state.giveUpNeedlessCells(to: incoming, of: key, under: rows.permissions.rights)
         let takenBack = ObjectSize.takeBackPendingCells(of: &object.state, toFitWith: incoming)
@@ -70,17 +85,25 @@ package final class Replicator {
                 + "Make room in it first."
             try conflicts.record(write, of: key, explanation: explanation)
         }
-        guard object.state != before else { return false }
+        let differsFromHub = outbox != nil && !object.state.hasSameWrites(as: incoming)
+        guard object.state != before else {
+            try outbox?.note(key, differsFromHub: differsFromHub)
+            return false
+        }
 
         try listOverwrittenDefaults(of: object)
-        let cells = object.state.cells
-        let hasSameValues = cells.elementsEqual(before.cells) { $0.name == $1.name && $0.value == $1.value }
+        let cells = object.state.cells.lazy.filter { !$0.isRecordOfSeenWrites }
+        let cellsBefore = before.cells.lazy.filter { !$0.isRecordOfSeenWrites }
+        let hasSameValues = cells.elementsEqual(cellsBefore) { $0.name == $1.name && $0.value == $1.value }
         try rows.update(object, changesVisibleValues: !hasSameValues)
-        return !hasSameValues || !cells.elementsEqual(before.cells) { $0.stamp == $1.stamp }
+        try outbox?.note(key, differsFromHub: differsFromHub)
+        return !hasSameValues || !cells.elementsEqual(cellsBefore) { $0.stamp == $1.stamp }
     }
 
     /// Takes states from the start of `states` until the batch is full. Those that can go in as ready-made rows get one.
-    private func makeBatch(of states: ArraySlice<(key: ObjectKey, encoded: Bytes)>, shapes: inout RowShapes) throws
+    private func makeBatch(
+        of states: ArraySlice<(key: ObjectKey, encoded: Bytes)>, shapes: inout RowShapes, areCarried: Bool
+    ) throws
         -> RowBatch
     {
         let batch = RowBatch()
@@ -94,7 +117,8 @@ package final class Replicator {
             if try !state.hasStamp(of: snapshot.replica),
                 let shape = shapes.shape(of: key.entity, encodedNames: state.names),
                 batch.append(
-                    shape, id: key.id.unsafelyBorrowed, values: values, stamps: state.stamps, pendingSince: nil)
+                    shape, id: key.id.unsafelyBorrowed, values: values, stamps: state.stamps,
+                    pendingSince: areCarried ? rows.clock.now.unixSeconds : nil, isCarried: areCarried)
             {
                 continue
             }
@@ -110,7 +134,7 @@ package final class Replicator {
             // A floor, and a null that a delete rule wrote, borrow the stamp of another write.
             guard cell.name != CellName.floor, !cell.value.isNull else { continue }
             let latestKnown = max(local[cell.name]?.stamp ?? .lowest, local.floor ?? .lowest)
-            if cell.stamp > latestKnown { metOwnUnknownWrite = true }
+            if cell.stamp > latestKnown, !SeenWrites(recordOf: local).includes(cell.stamp) { metOwnUnknownWrite = true }
         }
     }
 
@@ -145,6 +169,7 @@ package final class Replicator {
                 let changes = first.change...first.change + length - 1
                 clearedCount = try tables[first.table].clearPending(changes: changes)
             }
+            if clearedCount > 0 { try rows.files.followAcknowledged(rest.prefix(length).lazy.map(\.key)) }
             if clearedCount != length {
                 for object in rest.prefix(length) {
                     try acknowledge(ObjectState(decoding: object.encodedCells), of: object.key)
@@ -165,6 +190,29 @@ package final class Replicator {
         try rows.update(object, changesVisibleValues: false)
     }
 
+    /// Clears the objects that a comparison by digests has found on the main hub: those outside the ranges that differ, unless
+    /// they have been written since `change`.
+    ///
+    /// - Parameter evenIfUnsent: If false, it clears only what is sent again. A write of this store's own may have been forced
+    ///   into the hub, and must then stay pending until it has met what it overwrote.
+    package func acknowledgeAll(except differs: (ObjectKey) -> Bool, through change: Int, evenIfUnsent: Bool) throws {
+        let selection =
+            "tm_pending IS NOT NULL AND tm_change <= \(change)" + (evenIfUnsent ? "" : " AND tm_unsent = x'03'")
+        let hasRefusals = try rows.refusals.hasAny()
+        for table in snapshot.tables {
+            var runs: [ClosedRange<Int>] = []
+            try table.scanKeys(where: selection) { key, change in
+                guard !differs(key) else { return }
+                if hasRefusals { try rows.refusals.forget(key) }
+                let start = runs.last?.upperBound == change - 1 ? runs.removeLast().lowerBound : change
+                runs.append(start...change)
+            }
+            for run in runs { _ = try table.clearPending(changes: run) }
+        }
+        try rows.files.followAllAcknowledged()
+        hasChanged = true
+    }
+
     /// Makes every cell pending, for a hub that may lack any of them.
     package func markAllPending() throws {
         for table in snapshot.tables {
@@ -176,6 +224,7 @@ package final class Replicator {
             WHERE (tm_entity, tm_id) IN (SELECT entity, id FROM tm_traces)
             """
         try snapshot.connection[sql].run()
+        try rows.files.followAllPending()
     }
 
     /// Gives the store a new replica id for its later writes. Nothing depends on that, but it tells copies apart in the

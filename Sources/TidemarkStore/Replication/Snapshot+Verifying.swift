@@ -12,12 +12,11 @@ extension Snapshot {
     }
 
     /// Visits every object, visible or not, decoded from what its row really holds.
-    package func scanAll(_ visit: (StoredObject) throws -> Void) throws {
+    package func scanAll(where isWanted: (ObjectKey) -> Bool = { _ in true }, _ visit: (StoredObject) throws -> Void)
+        throws
+    {
         for table in tables {
-            try table.scan("", []) { object in
-                if !object.isTraceOfEviction { try visit(object) }
-                return true
-            }
+            try table.scanAll(where: isWanted) { if !$0.isTraceOfEviction { try visit($0) } }
         }
     }
 
@@ -37,7 +36,7 @@ extension Snapshot {
     func wrongColumns(of object: StoredObject) throws -> [(property: Property, derived: SQLValue)] {
         guard let entity = object.entity, object.visibility.isVisible else { return [] }
         let typed = layout(of: entity).typed
-        let row = try EncodedRow(object) { try shownTarget(of: object, by: $0) }
+        let row = try EncodedRow(object, sealer: sealer) { try shownTarget(of: object, by: $0) }
         let derived = zip(typed, row.values.suffix(typed.count)).map { (property: $0, derived: $1) }
         return derived.filter { object.columns[$0.property.slot] != $0.derived }
     }

@@ -35,7 +35,7 @@ public struct StoreStatus: Equatable, Sendable {
     public let replica: String
     /// How many objects are visible.
     public let objects: Int
-    /// How many objects have writes that the hub has not acknowledged.
+    /// How many objects have writes or files that the hub has not acknowledged.
     public let pending: Int
     /// How many of those the hub has refused. They stay in the store until they are taken or discarded.
     public let refused: Int
@@ -50,6 +50,12 @@ public struct StoreStatus: Equatable, Sendable {
 
     /// While a long pull is under way, the share of it that has arrived.
     public let pullProgress: Double?
+
+    /// How many files are unsent and missing, and how their transfer is going.
+    public let files: FileStatus
+
+    /// How the store stands with each side hub. All else here speaks of the main hub.
+    public let sideHubs: [SideHubStatus]
 
     package let hasDaemon: Bool
     package let modelFingerprint: String?
@@ -70,6 +76,8 @@ public struct StoreStatus: Equatable, Sendable {
         let parts = [
             pullProgress.map { "\(Int($0 * 100))% pulled" },
             pending > 0 && state != .local ? "\(pending.counting("object")) to send\(since)" : nil,
+            files.unsent > 0 && state != .local ? "\(files.unsent.counting("file")) to send" : nil,
+            files.progress.map { "\(Int($0.share * 100))% of \(ByteSize.text($0.totalBytes)) of files moved" },
             state == .local ? "no hub is set" : nil,
             state == .local || state == .synced ? objects.counting("object") : nil,
             state == .pending && lastCaughtUp == nil ? "never synced" : nil,
@@ -92,7 +100,8 @@ public struct StoreStatus: Equatable, Sendable {
             "clockOffsetSeconds": JSONValue(clockOffsetSeconds), "notice": JSONValue(orNull: notice),
             "summary": JSONValue(summary), "pullProgress": pullProgress.map { JSONValue($0) } ?? .null,
             "warnings": JSONValue(warnings.map { JSONValue($0) }), "role": JSONValue(orNull: role),
-            "rights": rights.json, "refused": JSONValue(refused),
+            "rights": rights.json, "refused": JSONValue(refused), "files": files.json,
+            "fileProgress": files.progress?.json ?? .null, "hubs": JSONValue(sideHubs.map(\.json)),
         ]
     }
 }
@@ -101,23 +110,34 @@ extension Store {
     private static let secondsOfALongWrite: Double = 5
 
     package func status() throws -> StoreStatus {
-        let isSyncing = isHeld(.sync)
+        let isTransferring = isHeld(.fileSync)
+        let isSyncing = isHeld(.sync) || isTransferring
         let hasDaemon = isHeld(.daemon)
         let holder = database.lockHolder
         let obstacle = try obstacleToWrites(holder: holder)
         let longWrite = holder.flatMap { !$0.isStopped && ($0.heldSeconds ?? 0) >= Self.secondsOfALongWrite ? $0 : nil }
         return try read { snapshot in
-            let record = try snapshot.syncRecord()
-            let pending = try snapshot.pendingSummary()
+            let files = try FileStatus(in: snapshot, isTransferring: isTransferring)
+            var record = try snapshot.syncRecord()
+            record.problem = record.problem ?? files.problem
+            var pending = try snapshot.pendingSummary()
+            let withOnlyFiles = try UnsentFiles(in: snapshot)?.objectCounts()
+            pending.count += withOnlyFiles?.all ?? 0
+            pending.oldest = [pending.oldest, files.oldestUnsent].compactMap { $0 }.min()
             let entities = try snapshot.counts().map {
                 StoreStatus.EntityCount(name: $0.name.string, count: $0.count)
             }
             let state =
                 obstacle == nil ? Self.state(of: record, hasPending: pending.count > 0, isSyncing: isSyncing) : .blocked
             let rights = try snapshot.scope().rights
-            let refused = try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other)
+            let refused =
+                try snapshot.refusalCount(of: .forbidden) + snapshot.refusalCount(of: .other)
+                + (withOnlyFiles?.refused ?? 0)
             var warnings = try snapshot.lookalikeWarnings()
-            warnings += try [snapshot.modelWarning(), Self.resendWarning(in: snapshot)].compactMap { $0 }
+            warnings += try [
+                snapshot.sealingWarning(), snapshot.warningOfSealedRules(in: rights), snapshot.modelWarning(),
+                Self.resendWarning(in: snapshot), files.warning,
+            ].compactMap { $0 }
             for name in rights.missingValues {
                 let remedy = "Its operator can give it one with 'tidemark hub token set'."
                 warnings.append(
@@ -134,7 +154,8 @@ extension Store {
                 pending: pending.count, refused: refused, role: rights.assignment?.role,
                 rights: AccessRights(rights: rights, model: snapshot.model), conflicts: try snapshot.conflictCount(),
                 clockOffsetSeconds: record.clockOffsetSeconds ?? 0, pullProgress: record.progress.pulledShare,
-                hasDaemon: hasDaemon,
+                files: files,
+                sideHubs: try SideHubStatus.all(in: snapshot), hasDaemon: hasDaemon,
                 modelFingerprint: snapshot.model?.fingerprint, entities: entities,
                 oldestPendingWrite: pending.oldest, lastCaughtUp: record.lastSync, longWrite: longWrite)
         }
@@ -143,6 +164,10 @@ extension Store {
     private static func resendWarning(in snapshot: Snapshot) throws -> String? {
         let count = try snapshot.refusalCount(of: .forbiddenResend)
         guard count > 0 else { return nil }
+        guard !snapshot.roams else {
+            return
+                "This device has values of \(count.counting("object")) from another hub, which its role may not pass on. They are kept here."
+        }
         return "Since it was restored or replaced, the hub lacks values of \(count.counting("object")) that this "
             + "device may not send. They are kept here. Sync the device that wrote them."
     }

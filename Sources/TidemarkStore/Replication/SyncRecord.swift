@@ -19,11 +19,16 @@ package struct SyncRecord: Equatable, Sendable {
     /// The address of the hub that the store syncs with.
     package var hub: String?
     package var space: String?
+    /// The address and the identity of the hub that `progress` was made with, where those are known.
+    package var answeringHub: String?
+    package var identity: UInt64?
     package var progress: SyncProgress = SyncProgress()
     /// When a round last ran to its end.
     package var lastSync: Instant?
     /// How far this device's clock was ahead of the hub's at the last reply.
     package var clockOffsetSeconds: Int?
+    /// The hub's limit on a file, if that is not the usual one.
+    package var maxFileBytes: Int?
     package var problem: Problem?
     /// The latest thing that sync noticed and dealt with, such as a restored hub.
     package var notice: String?
@@ -41,25 +46,23 @@ extension Snapshot {
         reason, notice, head
         """
 
+    fileprivate static let addedSyncColumns: String = "companions_through, max_file, identity, answering_hub"
+
     package func syncRecord() throws -> SyncRecord {
-        let companions = connection.format >= 2 ? "companions_through" : "0"
-        let record = try connection["SELECT \(Self.syncColumns), \(companions) FROM tm_sync"].first { row in
+        let addedColumns = connection.format >= 2 ? Self.addedSyncColumns : "0, NULL, NULL, NULL"
+        let record = try connection["SELECT \(Self.syncColumns), \(addedColumns) FROM tm_sync"].first { row in
             func text(_ column: Int) -> String? { row.isNull(column) ? nil : row.string(column) }
             var record = SyncRecord(hub: text(0), space: text(1), notice: text(12))
             record.progress.epoch = row.integer(2)
             record.progress.cursor = row.integer(3)
             record.progress.caughtUpAt = row.integer(4)
             record.progress.seenThrough = row.integer(5)
-            record.progress.checkpoints = try list(row.bytes(6)) { reader in
-                Checkpoint(position: try reader.varint(), token: try reader.fixed())
-            }
-            record.progress.ownRanges = try list(row.bytes(7)) { reader in
-                let first = try reader.varint()
-                let last = try reader.varint()
-                return first...max(first, last)
-            }
+            try record.progress.read(checkpoints: row.bytes(6), ownRanges: row.bytes(7), of: "tm_sync", on: connection)
             record.progress.head = row.integer(13)
             record.progress.companionsThrough = row.integer(14)
+            if !row.isNull(15) { record.maxFileBytes = row.integer(15) }
+            if !row.isNull(16) { record.identity = row.bits(16) }
+            record.answeringHub = text(17)
             if !row.isNull(8) { record.lastSync = Instant(microseconds: row.integer(8)) }
             if !row.isNull(9) { record.clockOffsetSeconds = row.integer(9) }
             if let stored = text(10) {
@@ -71,18 +74,6 @@ extension Snapshot {
         guard let record else { throw connection.damaged("tm_sync is empty") }
         return record
     }
-
-    /// Reads items that follow one another in a blob.
-    private func list<Item>(_ bytes: Bytes, _ item: (inout ByteReader) throws -> Item) throws -> [Item] {
-        var reader = ByteReader(bytes)
-        var items: [Item] = []
-        do {
-            while !reader.isAtEnd { items.append(try item(&reader)) }
-        } catch {
-            throw connection.damaged("tm_sync does not parse")
-        }
-        return items
-    }
 }
 
 extension Replicator {
@@ -92,28 +83,20 @@ extension Replicator {
         var record = before
         let result = try change(&record)
         guard record != before else { return result }
-        var places: [UInt8] = []
-        var ranges: [UInt8] = []
-        for checkpoint in record.progress.checkpoints {
-            places.append(varint: checkpoint.position)
-            places.append(fixed: checkpoint.token)
-        }
-        for range in record.progress.ownRanges {
-            ranges.append(varint: range.lowerBound)
-            ranges.append(varint: range.upperBound)
-        }
         func text(_ value: String?) -> SQLValue { value.map { SQLValue($0) } ?? .null }
         func number(_ value: Int?) -> SQLValue { value.map(SQLValue.integer) ?? .null }
         let progress = record.progress
         let problemKind: StoredProblemKind? = record.problem.map { $0.isBlocking ? .blocked : .offline }
         try snapshot.connection[
-            "REPLACE INTO tm_sync(rowid, \(Snapshot.syncColumns), companions_through) VALUES (1, \(placeholders(15)))"
+            "REPLACE INTO tm_sync(rowid, \(Snapshot.syncColumns), \(Snapshot.addedSyncColumns)) VALUES (1, \(placeholders(18)))"
         ].run([
             text(record.hub), text(record.space), number(progress.epoch), number(progress.cursor),
-            number(progress.caughtUpAt), number(progress.seenThrough), .blob(Bytes(places)), .blob(Bytes(ranges)),
+            number(progress.caughtUpAt), number(progress.seenThrough), progress.storedCheckpoints,
+            progress.storedOwnRanges,
             number(record.lastSync?.microseconds), number(record.clockOffsetSeconds),
             text(problemKind?.rawValue), text(record.problem?.reason),
-            text(record.notice), number(progress.head), number(progress.companionsThrough),
+            text(record.notice), number(progress.head), number(progress.companionsThrough), number(record.maxFileBytes),
+            record.identity.map(SQLValue.init(bits:)) ?? .null, text(record.answeringHub),
         ])
         hasChanged = true
         return result

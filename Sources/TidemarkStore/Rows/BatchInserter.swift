@@ -12,7 +12,7 @@ struct BatchInserter {
     ///   - onInsert: Gets the change numbers of the rows that were inserted as they lay.
     ///   - writeUsually: Writes the object at an index of the batch in the usual way.
     func write(
-        _ batch: RowBatch, in order: [Int], onInsert: (ClosedRange<Int>) -> Void = { _ in },
+        _ batch: RowBatch, in order: [Int], onInsert: (ClosedRange<Int>, _ entity: Bytes) -> Void = { _, _ in },
         writeUsually: (_ index: Int) throws -> Void
     ) throws {
         var next = 0
@@ -29,7 +29,7 @@ struct BatchInserter {
                     if run.count < fullLength { run.removeLast(run.count - 1) }
                     let firstChange = rows.snapshot.lastChange + 1
                     let count = try rows.insertPlainRows(run, like: shape)
-                    if count > 0 { onInsert(firstChange...rows.snapshot.lastChange) }
+                    if count > 0 { onInsert(firstChange...rows.snapshot.lastChange, shape.entityName) }
                     next += count
                     newInARow += count
                     rows.expectsNew = count == run.count

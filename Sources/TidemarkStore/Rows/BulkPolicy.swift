@@ -22,11 +22,14 @@ enum BulkPolicy {
         return !hasLookalike && entity.columns.allSatisfy { allows($0, isGiven: given.contains($0.originalName)) }
     }
 
-    /// Whether one object's values are certain to be small enough to sync.
+    /// Whether one object's values are certain to be small enough to sync, and to refer to no file.
     @inline(__always)
     static func allows(values: [Bytes]) -> Bool {
         var bytes = 0
-        for index in values.indices { bytes += values[index].count }
+        for index in values.indices {
+            if values[index].mayReferToFile { return false }
+            bytes += values[index].count
+        }
         return bytes <= Limits.recordBytes
     }
 

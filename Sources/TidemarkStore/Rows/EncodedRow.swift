@@ -12,8 +12,11 @@ struct EncodedRow {
     /// Whether a column is of another type than its cell, or breaks a check.
     private(set) var hasFaults: Bool = false
 
+    /// The keys that some of its sealed values need, and that this process lacks.
+    private(set) var missingKeys: [UInt32] = []
+
     /// `shownTarget` says which id each to-one's column shows.
-    init(_ object: StoredObject, shownTarget: (Property) throws -> Bytes?) rethrows {
+    init(_ object: StoredObject, sealer: Sealer, shownTarget: (Property) throws -> Bytes?) rethrows {
         let cells = object.state.cells
         values.reserveCapacity(8 + (object.entity?.columns.count ?? 0))
         values.append(contentsOf: [.text(object.key.id), .null, .null, .null, .null])
@@ -41,6 +44,12 @@ struct EncodedRow {
             }
             let hasCell = next < cells.count && cells[next].name == property.originalName
             let json = hasCell ? cells[next].value : nil
+            if property.isSealed, let json, !json.isNull {
+                values.append(column(ofSealed: property, cell: json, in: object, sealer: sealer))
+                inner.append(cells[next])
+                next += 1
+                continue
+            }
             let summed = hasTotals && property.type != nil ? object.state.json(of: property) : json
             let shown = try shownValue(of: property, cell: summed, in: object, as: entity, shownTarget: shownTarget)
             if property !== entity.idAttribute { values.append(shown.column) }
@@ -84,6 +93,29 @@ struct EncodedRow {
         if let value = property.reading(json) { return value }
         hasFaults = true
         return property.defaultValue
+    }
+
+    private mutating func column(
+        ofSealed attribute: Property, cell json: Bytes, in object: StoredObject, sealer: Sealer
+    ) -> SQLValue {
+        var plain = json
+        switch sealer.content(of: json, in: attribute.originalName, of: object.key) {
+        case .locked(let keyID):
+            if !missingKeys.contains(keyID) { missingKeys.append(keyID) }
+            // A process with the key may have opened this very value.
+            let isUnchanged = !object.columns.isEmpty && object.stateBefore[attribute.originalName]?.value == json
+            return isUnchanged ? object.columns[attribute.slot] : .null
+        case .broken:
+            hasFaults = true
+            return .null
+        case .unsealed:
+            hasFaults = true
+        case .opened(let value, _):
+            plain = value
+        }
+        let column = attribute.reading(plain)?.column
+        hasFaults = hasFaults || !(column.map(attribute.accepts) ?? false)
+        return column ?? attribute.defaultValue.column
     }
 
     private mutating func finish(_ object: StoredObject, mask: [UInt8], loose: LooseCells) {

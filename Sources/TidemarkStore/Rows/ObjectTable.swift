@@ -36,6 +36,11 @@ final class ObjectTable {
         return "SELECT \(layout?.allColumns ?? looseColumns) FROM \(sqlName)"
     }
 
+    /// The columns in which a cell's JSON may lie as it is.
+    var columnsWithJSON: [String] {
+        ["tm_clock", "tm_extra"] + (layout?.typed ?? []).filter(\.columnType.holdsJSON).map(\.name.sqlName)
+    }
+
     func load(_ key: ObjectKey) throws -> StoredObject? { try find(key, decode) }
 
     private func find<Result>(_ key: ObjectKey, _ read: (SQLRow) throws -> Result) throws -> Result? {
@@ -91,7 +96,24 @@ final class ObjectTable {
                 return try visit(key, encoded, since, change, !row.isNull(StoredColumn.unsent))
             }
             let pending = try decode(row).state.pendingPart
-            return try visit(key, pending.encoded, since, change, !pending.cells.allSatisfy(\.isUnsent))
+            let writes = pending.cells.lazy.filter { !$0.isRecordOfSeenWrites }
+            return try visit(key, pending.encoded, since, change, writes.isEmpty || !writes.allSatisfy(\.isUnsent))
+        }
+    }
+
+    /// What a `SELECT` names to get a row's number in `tm_entities` and its id.
+    func columnsOfKey() throws -> String {
+        guard let layout else { return "tm_entity, tm_id" }
+        return "\(try entities.existingNumber(of: layout.entity.originalName) ?? 0), \(layout.id)"
+    }
+
+    /// Visits the key and the change number of each row that meets a condition, in the order of those numbers.
+    func scanKeys(where condition: String, _ visit: (ObjectKey, _ change: Int) throws -> Void) throws {
+        try connection["SELECT \(columnsOfKey()), tm_change FROM \(sqlName) WHERE \(condition) ORDER BY tm_change"].scan
+        { row in
+            let entity = try layout?.entity.originalName ?? entities.name(of: row.integer(0))
+            try visit(ObjectKey(entity: entity, id: row.bytes(1)), row.integer(2))
+            return true
         }
     }
 
@@ -108,9 +130,20 @@ final class ObjectTable {
         try connection["\(selection) \(clauses)"].scan(values) { try visit(decode($0)) }
     }
 
+    /// Visits the objects with some keys. It decodes no other row.
+    func scanAll(where isWanted: (ObjectKey) -> Bool, _ visit: (StoredObject) throws -> Void) throws {
+        try connection[selection].scan { row in
+            if try isWanted(key(of: row)) { try visit(decode(row)) }
+            return true
+        }
+    }
+
     /// Visits every object, a batch at a time, so that `visit` may write. Rows written meanwhile are not visited.
-    func forEach(where filter: String = "1", through lastChange: Int, _ visit: (StoredObject) throws -> Void) throws {
-        var after = 0
+    func forEach(
+        where filter: String = "1", after start: Int = 0, through lastChange: Int,
+        _ visit: (StoredObject) throws -> Void
+    ) throws {
+        var after = start
         while true {
             var batch = [StoredObject]()
             var bytes = 0
@@ -178,11 +211,15 @@ final class ObjectTable {
         try connection["DELETE FROM \(sqlName) WHERE tm_change = ?"].run([.integer(change)])
     }
 
-    /// Puts an object's cells together again from its columns, its JSON and its clock.
-    private func decode(_ row: SQLRow) throws -> StoredObject {
-        let key = ObjectKey(
+    private func key(of row: SQLRow) throws -> ObjectKey {
+        ObjectKey(
             entity: try layout?.entity.originalName ?? entities.name(of: row.integer(StoredColumn.entity)),
             id: row.bytes(StoredColumn.id))
+    }
+
+    /// Puts an object's cells together again from its columns, its JSON and its clock.
+    private func decode(_ row: SQLRow) throws -> StoredObject {
+        let key = try key(of: row)
         var object = StoredObject(
             key: key, entity: layout?.entity ?? model?.concreteEntity(originallyNamed: key.entity))
         object.change = row.integer(StoredColumn.change)

@@ -67,7 +67,8 @@ package final class RowBatch: @unchecked Sendable {
 
     /// Returns false, and adds nothing, if a value needs more care than this gives.
     func append(
-        _ shape: RowShape, id given: Bytes?, values: [Bytes], stamps: Bytes, pendingSince: Int?, isWhole: Bool = true
+        _ shape: RowShape, id given: Bytes?, values: [Bytes], stamps: Bytes, pendingSince: Int?, isWhole: Bool = true,
+        isCarried: Bool = false
     ) -> Bool {
         guard BulkPolicy.allows(values: values) else { return false }
         let row = allocate(shape.width * MemoryLayout<SQLValue>.stride).bindMemory(to: SQLValue.self)
@@ -84,7 +85,7 @@ package final class RowBatch: @unchecked Sendable {
         guard let id, (1...Limits.idBytes).contains(id.count) else { return false }
         row.initializeElement(at: RowValue.id, to: .text(copy(id)))
         row.initializeElement(at: RowValue.pending, to: pendingSince.map(SQLValue.integer) ?? .null)
-        row.initializeElement(at: RowValue.unsent, to: .null)
+        row.initializeElement(at: RowValue.unsent, to: isCarried ? .blob(UnsentCells.allResent) : .null)
         row.initializeElement(
             at: RowValue.clock,
             to: .blob(

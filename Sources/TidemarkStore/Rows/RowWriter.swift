@@ -6,12 +6,14 @@ import TidemarkSQLite
 /// Writes every row of an object, whether it comes alone or in bulk.
 ///
 /// It gives each row the store's next change number, and keeps in step all that hangs on rows: the counts of visible objects,
-/// the ages of tombstones, and the cache of link targets. It refuses a local write that is too large to sync, and shows
+/// the ages of tombstones, the indexes of files and words, and the cache of link targets. It refuses a local write that is too large to sync, and shows
 /// each to `Permissions`. It tells the graph tracker and the checker of each write, and they queue whatever else that may affect.
 final class RowWriter {
     let snapshot: Snapshot
     let clock: WriteClock
     let tombstoneAges: TombstoneAges
+    let files: FileIndex
+    let search: SearchIndex
     let permissions: Permissions
     let refusals: Refusals
     /// Called when an object's row gets a new number.
@@ -20,6 +22,8 @@ final class RowWriter {
     var expectsNew: Bool = false
     /// Whether a floor has dropped stored values, which must then leave the write-ahead log too.
     private(set) var hasErased: Bool = false
+    /// Whether any cell has changed, as opposed to what is derived from cells or pending of them.
+    private(set) var hasChangedCells: Bool = false
 
     private let origin: Transaction.Origin
     private let tracker: GraphTracker
@@ -45,6 +49,8 @@ final class RowWriter {
         self.tracker = tracker
         self.checker = checker
         authorName = author
+        files = FileIndex(in: snapshot, now: clock.now)
+        search = SearchIndex(in: snapshot)
         tombstoneAges = TombstoneAges(in: snapshot, now: clock.now)
     }
 
@@ -92,7 +98,13 @@ final class RowWriter {
         provisionally provisional: StoredObject.Visibility? = nil
     ) throws {
         let visibility = try provisional ?? provisionalVisibility(of: object)
-        try replace(object, as: visibility, changesVisibleValues: changesVisibleValues, isSettled: false)
+        var recorded = object
+        // A pull records what it discards by itself. A role could not always send the record.
+        if origin != .pull, permissions.rights.isUnrestricted {
+            recorded.state.recordWrites(replacedIn: object.stateBefore, by: clock.replica)
+        }
+        hasChangedCells = hasChangedCells || !object.state.hasSameWrites(as: object.stateBefore)
+        try replace(recorded, as: visibility, changesVisibleValues: changesVisibleValues, isSettled: false)
     }
 
     /// Gives an object the visibility that the graph's rules have worked out for it.
@@ -116,6 +128,7 @@ final class RowWriter {
     private func replace(
         _ object: StoredObject, as visibility: StoredObject.Visibility, changesVisibleValues: Bool, isSettled: Bool
     ) throws {
+        try search.noteReplacement(of: object)
         try table(for: object.entity, as: object.visibility).remove(change: object.change)
         let isInserted = try write(
             object, as: visibility, changesVisibleValues: changesVisibleValues, isSettled: isSettled)
@@ -141,7 +154,7 @@ final class RowWriter {
         }
         object.pendingSince = object.state.hasPendingCells ? object.pendingSince ?? clock.now.unixSeconds : nil
 
-        let row = try EncodedRow(object) { try snapshot.shownTarget(of: object, by: $0) }
+        let row = try EncodedRow(object, sealer: snapshot.sealer) { try snapshot.shownTarget(of: object, by: $0) }
         let inserted = try row.values.withUnsafeBufferPointer { values in
             try insertRows(
                 [values], of: object.entity, named: object.key.entity, as: visibility,
@@ -149,8 +162,10 @@ final class RowWriter {
         }
         guard inserted == 1 else { return false }
         hasWrittenCompanions = hasWrittenCompanions || object.state.hasCompanions
+        if given.change == 0, origin != .migration { hasChangedCells = true }
         if origin.enforcesRules { try permissions.noteWrite(of: given) }
         if given.change != 0 { try noteRewrite(of: given, as: object) }
+        try files.follow(object, isNew: given.change == 0)
         if origin != .migration { try tombstoneAges.follow(object) }
         if let entity = object.entity {
             try noteWrite(
@@ -180,6 +195,10 @@ final class RowWriter {
         } else if !origin.enforcesRules, row.hasUndeclaredProperties {
             try lookalikes.note(in: object, as: entity, on: snapshot.connection)
         }
+        if entity.hasSealedAttributes {
+            try LockedObjects(snapshot: snapshot).note(row.missingKeys, of: object.key, isNew: isNew)
+            if origin.enforcesRules { object.leaks(as: entity).forEach(checker.refuse) }
+        }
         if !entity.relationships.isEmpty {
             try tracker.noteWrite(of: object, as: entity, before: before, isNew: isNew, isSettled: isSettled)
         }
@@ -191,6 +210,7 @@ final class RowWriter {
     /// Inserts new rows that `BulkPolicy` allows, up to the first whose key the store has. Returns how many that were.
     func insertPlainRows(_ rows: [UnsafeBufferPointer<SQLValue>], like shape: RowShape) throws -> Int {
         let count = try insertRows(rows, of: shape.entity, named: shape.entityName, as: .plain, wasVisible: false)
+        hasChangedCells = true
         guard let entity = shape.entity, snapshot.links.follows(entity) else { return count }
         for row in rows.prefix(count) {
             let key = ObjectKey(entity: shape.entityName, id: row[RowValue.id].text ?? "")
@@ -224,7 +244,8 @@ final class RowWriter {
         for (entity, difference) in countChanges { try addition.run([.integer(difference), .integer(entity)]) }
         countChanges = [:]
         let sql = """
-            UPDATE tm_state SET last_change = ?1, guarded_change = CASE WHEN ?2 OR guarded_change IS NOT NULL THEN ?1 END
+            UPDATE tm_state SET last_change = ?1, indexed_change = ?1,
+                guarded_change = CASE WHEN ?2 OR guarded_change IS NOT NULL THEN ?1 END
             """
         try snapshot.connection[sql].run([.integer(snapshot.lastChange), SQLValue(hasWrittenCompanions)])
     }

@@ -32,12 +32,15 @@ final class TableLayout: Sendable {
     /// The columns of a `Row`.
     let rowColumns: [String]
     let rowByID: String
+    /// The FTS5 table of its words, if it has `search`.
+    let searchTable: String?
 
     init(_ entity: Entity) {
         self.entity = entity
         name = entity.name.sqlName
         id = entity.idAttribute?.name.sqlName ?? "tm_id"
         typed = entity.columns.filter { $0 !== entity.idAttribute }
+        searchTable = entity.searched.isEmpty ? nil : "tm_\(entity.name)_search".sqlName
         idSlot = entity.idAttribute?.slot
         contentSources =
             entity.properties.map { [typed] property in
@@ -70,7 +73,11 @@ final class TableLayout: Sendable {
         let indexed = Set(
             lists.map { $0.map { Self.comparable($0.name.sqlName, as: $0.type) }.joined(separator: ", ") })
         func index(_ suffix: String) -> String { "tm_\(entity.name)_\(suffix)".sqlName + " ON \(name)" }
+        let search = searchTable.map {
+            "CREATE VIRTUAL TABLE \($0) USING fts5(words, tokenize = ascii, detail = none, columnsize = 0);"
+        }
         return """
+            \(search ?? "")
             CREATE TABLE \(name)(tm_change INTEGER PRIMARY KEY, \(id) TEXT NOT NULL, tm_pending INTEGER, tm_unsent BLOB,
               tm_clock BLOB NOT NULL, tm_extra TEXT\(columns));
             CREATE UNIQUE INDEX \(index("key"))(\(id));

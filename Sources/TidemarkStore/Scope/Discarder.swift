@@ -23,7 +23,11 @@ package struct Discarder {
             throw TidemarkError(.usage, "This store has no hub whose version it could go back to. Sync it first.")
         }
         let hadRefusals = try snapshot.hasRefusals()
-        guard try discard(snapshot.key(of: id)) else {
+        let key = snapshot.key(of: id)
+        let hadCells = try discard(key)
+        let hadFiles = try UnsentFiles(in: snapshot)?.giveUp(filesOf: key) ?? false
+        if hadFiles { try finishGivingUpFiles() }
+        guard hadCells || hadFiles else {
             throw TidemarkError(.notFound, "\(id) has no unsent change. See 'tidemark pending'.")
         }
         if hadRefusals { try unblockIfNothingIsRefused() }
@@ -32,7 +36,8 @@ package struct Discarder {
     /// Discards every change that the hub has refused, and returns of how many objects. What is only sent again after a
     /// restore stays, since it may be the last copy of another device's write.
     package func discardRefused() throws -> Int {
-        var count = 0
+        var count = try UnsentFiles(in: snapshot)?.giveUpRefused() ?? 0
+        if count > 0 { try finishGivingUpFiles() }
         for kind: PushRefusal.Kind in [.forbidden, .other] {
             while case let keys = try snapshot.refusedKeys(of: kind, limit: Self.batchSize), !keys.isEmpty {
                 for key in keys {
@@ -43,6 +48,11 @@ package struct Discarder {
         }
         if count > 0 { try unblockIfNothingIsRefused() }
         return count
+    }
+
+    private func finishGivingUpFiles() throws {
+        transaction.files.hasChanged = true
+        try transaction.scope.finishFiles()
     }
 
     /// The status would otherwise name the discarded objects until the next sync, which finds any other cause again.
@@ -101,8 +111,8 @@ package struct Discarder {
         }
         object.state = kept
         let merge = ObjectPull(
-            of: object, incoming: hub ?? ObjectState(), clock: transaction.clock,
-            rights: transaction.scopeAtStart.rights)
+            of: object, incoming: hub ?? ObjectState(), from: .onlyHub, clock: transaction.clock,
+            rights: transaction.scopeAtStart.rights, sealer: snapshot.sealer)
         guard !merge.merged.cells.isEmpty else { return try Evictor(in: transaction).evict(loaded) }
         for write in merge.lost { try transaction.conflicts.record(write, of: key) }
         object.state = merge.merged

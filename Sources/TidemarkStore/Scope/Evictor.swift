@@ -4,13 +4,15 @@ import TidemarkRoles
 
 /// Takes objects out of the store without deleting them: nothing is pushed, and no delete rule runs.
 ///
-/// It never evicts an object with unsent changes. An evicted one leaves a *trace*, which is a row without cells, so that
+/// It never evicts an object with unsent changes or files. An evicted one leaves a *trace*, which is a row without cells, so that
 /// the change feed can report it. The trace goes after a week.
 struct Evictor {
     private static let traceSeconds: Int = 7 * 86_400
     private static let batchSize: Int = 1000
     /// When an object that the hub does not show is due.
     private static let atOnce: Int = .min
+    /// When an object is due that only an unsent file keeps here.
+    static let afterItsFiles: Int = .max
 
     private let rows: RowWriter
     private let queue: MaintenanceQueue
@@ -65,7 +67,20 @@ struct Evictor {
     func evictUnlessPending(_ key: ObjectKey) throws {
         try cancel(key)
         guard let object = try snapshot.load(key), !object.state.hasPendingCells else { return }
-        try evict(object)
+        guard try hasUnsentFiles(key) else { return try evict(object) }
+        try schedule(key, staying: .until(Instant(microseconds: Self.afterItsFiles)))
+    }
+
+    /// Evicts the objects that have waited for their files, if those are sent.
+    func evictAfterFiles() throws {
+        let sql = "SELECT entity, id FROM tm_leaving WHERE due = ?"
+        for key in try snapshot.keys(selectedBy: sql, [.integer(Self.afterItsFiles)]) where try !hasUnsentFiles(key) {
+            try evictUnlessPending(key)
+        }
+    }
+
+    private func hasUnsentFiles(_ key: ObjectKey) throws -> Bool {
+        try !(UnsentFiles(in: snapshot)?.files(of: key).isEmpty ?? true)
     }
 
     func evict(_ loaded: StoredObject) throws {

@@ -29,27 +29,41 @@ public struct PendingChange: Equatable, Sendable {
 }
 
 extension PendingChange {
-    fileprivate init(of object: StoredObject, refusal: PushRefusal?) {
-        let pending = object.state.pendingPart
+    /// The reference to an unsent file counts as an unsent value.
+    fileprivate init(of object: StoredObject, refusal: PushRefusal?, unsentFiles: [FileRecord], sealer: Sealer) {
+        let hashes = Set(unsentFiles.map(\.hash))
+        let cells = object.state.cells.filter { cell in
+            cell.pending != nil || cell.value.mayReferToFile && !FileHash.all(in: cell.value).isDisjoint(with: hashes)
+        }
+        let pending = sealer.shown(ObjectState(cells: cells), of: object.key)
+        let since = object.pendingSince ?? unsentFiles.map(\.noted.unixSeconds).min() ?? 0
         let hasPendingDelete = pending[CellName.deleted] != nil || pending[CellName.floor] != nil
         self.init(
             objectID: object.objectID,
             values: ChangedValues.json(of: pending, as: object.entity, addsSince: \.acknowledgedTotal),
-            isDeleted: hasPendingDelete && object.state.existence != .live, refusal: refusal?.reason,
-            oldestWrite: Instant(microseconds: (object.pendingSince ?? 0) &* 1_000_000))
+            isDeleted: hasPendingDelete && object.state.existence != .live,
+            refusal: refusal?.reason ?? unsentFiles.lazy.compactMap(\.problem).first,
+            oldestWrite: Instant(microseconds: since &* 1_000_000))
     }
 }
 
 extension Snapshot {
-    /// Visits every object with unsent changes while `visit` returns true: entity by entity, the oldest first.
+    /// Visits every object with unsent changes while `visit` returns true: entity by entity, the oldest first, and
+    /// then those that have only unsent files.
     package func scanPendingChanges(_ visit: (PendingChange) throws -> Bool) throws {
         let hasRefusals = try hasRefusals()
+        let unsentFiles = try UnsentFiles(in: self)
         var goesOn = true
-        for table in tables where goesOn {
-            try table.scan("WHERE tm_pending IS NOT NULL ORDER BY tm_pending, tm_change", []) { object in
-                goesOn = try visit(PendingChange(of: object, refusal: hasRefusals ? refusal(of: object.key) : nil))
-                return goesOn
-            }
+        func report(_ object: StoredObject) throws -> Bool {
+            let refusal = try hasRefusals ? refusal(of: object.key) : nil
+            let files = try unsentFiles?.files(of: object.key) ?? []
+            goesOn = try visit(PendingChange(of: object, refusal: refusal, unsentFiles: files, sealer: sealer))
+            return goesOn
         }
+        for table in tables where goesOn {
+            try table.scan("WHERE tm_pending IS NOT NULL ORDER BY tm_pending, tm_change", [], report)
+        }
+        guard goesOn else { return }
+        try unsentFiles?.scanObjects { try load($0).map(report) ?? true }
     }
 }

@@ -130,6 +130,12 @@ package struct ScopeKeeper {
         try evictor.removeOldTraces()
     }
 
+    /// Evicts what had left the scope, and stayed only for a file that has now been sent or given up.
+    package func finishFiles() throws {
+        guard rights.hasRole, !transaction.scopeAtStart.isPullingFromStart else { return }
+        try evictor.evictAfterFiles()
+    }
+
     /// Gives the token's value to the objects that were made before the store knew its role.
     private func completeUnsentObjects() throws {
         for table in snapshot.tables {

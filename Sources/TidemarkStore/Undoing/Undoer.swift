@@ -73,13 +73,17 @@ package final class Undoer {
 
     private func writeValues(of earlier: ObjectState, from reversal: Reversal, to loaded: StoredObject) throws {
         var fields: [Field] = []
+        let sealer = snapshot.sealer
+        let present = sealer.shown(loaded.state, of: loaded.key)
         var leftAlone = reversal.leftAlone.filter { name, value in
-            value ?? defaultValue(of: name, in: loaded) != loaded.state[name]?.value
+            sealer.shown(value ?? defaultValue(of: name, in: loaded), in: name, of: loaded.key) != present[name]?.value
         }.map(\.key)
         for name in reversal.changedNames.sorted() {
             let wanted = value(of: name, in: earlier, of: loaded)
-            guard wanted != value(of: name, in: loaded.state, of: loaded) else { continue }
-            let field = Field(name: name, value: wanted)
+            guard sealer.shown(wanted, in: name, of: loaded.key) != value(of: name, in: present, of: loaded) else {
+                continue
+            }
+            let field = Field(name: name, value: try sealer.valueToWriteAgain(wanted, in: name, of: loaded))
             if try obstacles.standInTheWay(of: field, in: loaded) {
                 leftAlone.append(name)
             } else {
@@ -88,6 +92,7 @@ package final class Undoer {
         }
         if !leftAlone.isEmpty { try skip(loaded, because: reason(forLeaving: leftAlone, of: loaded)) }
 
+        fields = try sealer.sealing(fields, of: loaded)
         var object = loaded
         if object.state.existence == .deleted { try revive(&object, marking: reversal.setAgain) }
         if !fields.isEmpty { object.write(fields, at: try transaction.clock.stamp(over: object), havingSeen: earlier) }

@@ -33,10 +33,13 @@ struct BreachFinder {
 
     func breaches(of object: StoredObject) throws -> [Breach] {
         guard let entity = object.entity, object.visibility.isVisible else { return [] }
-        let ofProperties = try entity.properties.compactMap { property in
-            try property.isMany ? countBreach(of: object, in: property) : valueBreach(of: object, in: property)
+        let ofProperties = try entity.properties.flatMap { property -> [Breach?] in
+            if property.isMany { return [try countBreach(of: object, in: property)] }
+            let json = object.state.json(of: property)
+            guard property.isSealed, let json else { return [valueBreach(of: object, in: property, holding: json)] }
+            return breaches(of: object, inSealed: property, holding: json)
         }
-        return try ofProperties + entity.unique.compactMap { try uniqueBreach(of: object, in: $0) }
+        return try ofProperties.compactMap { $0 } + entity.unique.compactMap { try uniqueBreach(of: object, in: $0) }
     }
 
     /// Other objects with the same values in a unique list. Two from each table are enough: any further ones were listed when
@@ -57,11 +60,20 @@ struct BreachFinder {
         return twins.filter { $0 != object.key }
     }
 
-    private func valueBreach(of object: StoredObject, in property: Property) -> Breach? {
+    /// A value that does not open cannot be judged.
+    private func breaches(of object: StoredObject, inSealed attribute: Property, holding json: Bytes) -> [Breach?] {
+        let content = snapshot.sealer.content(of: json, in: attribute.originalName, of: object.key)
+        let ofSeal = object.sealFailure(of: attribute, holding: content).map { Breach(failure: $0, isRefusable: false) }
+        switch content {
+        case .opened(let value, _): return [valueBreach(of: object, in: attribute, holding: value)]
+        case .unsealed: return [ofSeal, valueBreach(of: object, in: attribute, holding: json)]
+        case .locked, .broken: return [ofSeal]
+        }
+    }
+
+    private func valueBreach(of object: StoredObject, in property: Property, holding json: Bytes?) -> Breach? {
         let cell = object.state[property.originalName]
-        if property.type != nil, !property.isKey, let json = object.state.json(of: property),
-            property.reading(json) == nil
-        {
+        if property.type != nil, !property.isKey, let json, property.reading(json) == nil {
             return Breach(failure: property.typeFailure(of: json, in: object.objectID))
         }
         guard let failure = property.failure(of: object.columns[property.slot], in: object.objectID) else { return nil }

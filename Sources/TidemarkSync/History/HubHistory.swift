@@ -72,9 +72,9 @@ package struct HubHistory {
     /// Visits the changes of an object, the newest first. Returns for how many days the hub keeps them.
     @discardableResult
     package func changes(of id: ObjectID, _ visit: (RecordedChange) throws -> Void) throws -> Int {
-        let (key, model) = try store.read { snapshot in
+        let (key, model, sealer) = try store.read { snapshot in
             // The id may name an ancestor of the object's entity.
-            (snapshot.key(of: try snapshot.row(id.key).map { ObjectID($0.key) } ?? id), snapshot.model)
+            (snapshot.key(of: try snapshot.row(id.key).map { ObjectID($0.key) } ?? id), snapshot.model, snapshot.sealer)
         }
         try key.checkLimits()
         let entity = model?.concreteEntity(originallyNamed: key.entity)
@@ -83,7 +83,7 @@ package struct HubHistory {
         try pages(of: HistoryQuery(.object(key))) { page in
             days = page.contents.days ?? 0
             for (half, object) in zip(page.contents.halves, page.objects) {
-                let state = try object.state
+                let state = try sealer.shown(object.state, of: key)
                 guard !half.isReplaced else {
                     earlier = (half.position, state)
                     continue
@@ -123,6 +123,6 @@ extension SingleSync {
     /// The history of the store's hub, over HTTP. Passing faults are retried until the timeout.
     package func history() throws -> HubHistory {
         let session = try openSession()
-        return HubHistory(of: store, send: session.history) { attempt in try self.retrying(session, attempt) }
+        return HubHistory(of: store, send: session.history) { attempt in try session.retrying(attempt) }
     }
 }

@@ -10,6 +10,8 @@ package struct HubResponse: Sendable {
     package var retryAfterSeconds: Double?
     /// Where a redirect points.
     package var redirect: String?
+    /// Whether the connection was cut, and the request sent again on a new one.
+    package var tookSecondAttempt: Bool = false
 
     package init(status: Int, body: Bytes) {
         self.status = status
@@ -42,6 +44,31 @@ package struct HubResponse: Sendable {
         } catch {
             throw SyncFault(error)
         }
+    }
+
+    /// The hub's answer about files, or what the response means instead.
+    func fileReply(to request: FileRequest) throws(SyncFault) -> FileReply {
+        guard status == 200 else {
+            var fault = faultOfFiles(HubProblem(decoding: body))
+            fault.retryAfterSeconds = retryAfterSeconds
+            throw fault
+        }
+        do {
+            return try FileReply(decoding: body, answering: request)
+        } catch {
+            throw SyncFault(error)
+        }
+    }
+
+    private func faultOfFiles(_ problem: HubProblem?) -> SyncFault {
+        if let problem, problem.code == .malformedMessage {
+            return SyncFault(.cut, "A part of a file was damaged on its way. \(problem.detail) \(SyncFault.willRetry)")
+        }
+        guard status == 404 else { return fault(problem) }
+        return SyncFault(
+            .blocking,
+            "The hub takes no files. Upgrade it if it runs release 1, or let its proxy pass the routes 'upload' and "
+                + "'download'. Nothing is lost, and the objects sync.")
     }
 
     private func faultOfJoin(_ problem: HubProblem?) -> SyncFault {
@@ -77,7 +104,8 @@ package struct HubResponse: Sendable {
                 .blocking,
                 "\(said) It may have been revoked, or the hub wiped or restored; nothing here is lost. "
                     + "Join with a new invitation. Or make a token there with 'tidemark hub token add', and put it in "
-                    + "the token file or TIDEMARK_TOKEN; the system service then needs a restart.")
+                    + "the token file or TIDEMARK_TOKEN; the system service then needs a restart. A side hub's token comes only from "
+                    + "--token-file of 'sync --via', or from \"via\" in the config.")
         case 403 where problem?.code == .readOnlyToken:
             var fault = SyncFault(.blocking, "\(said) Get another token from the hub's operator.")
             fault.isReadOnlyToken = true

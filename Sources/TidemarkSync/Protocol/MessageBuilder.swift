@@ -17,6 +17,7 @@ package struct Message {
     let page: PushPage?
     /// The objects that it asks for because their changes were discarded.
     var discarded: [ObjectKey] = []
+    var isForReconciling: Bool = false
 
     var objects: [PendingObject] { page?.objects ?? [] }
     /// Whether it is a push that left objects for another.
@@ -39,6 +40,8 @@ final class MessageBuilder {
     var seenVersions: SeenVersions = SeenVersions()
     /// The entry of the hub's history that this round's pushes belong to, once one has begun it.
     var historyEntry: Int?
+    /// What a comparison has found, in which epoch of the store's progress.
+    var reconciled: (outcome: Reconciler.Outcome, epoch: Int)?
     /// Without one, reports say nothing of who the device is.
     var introduction: Introduction?
 
@@ -56,6 +59,7 @@ final class MessageBuilder {
             if let target, draft.progress.cursor >= target { return nil }
             draft.request.until = draft.progress.pullLimit
             draft.request.pageBytes = bytes
+            if let reconciled, reconciled.epoch == draft.progress.epoch { reconciled.outcome.narrow(&draft.request) }
             draft.request.skipsDisplaced = try !snapshot.hasPending()
             // Only a pending write can meet a rival, whose device the conflict list would name.
             if !draft.request.skipsDisplaced { draft.request.replica = snapshot.replica }
@@ -123,6 +127,9 @@ final class MessageBuilder {
         draft.request.waitSeconds = Wire.maxWaitSeconds
         return try message(from: draft)
     }
+
+    /// A message that only asks for the hub's head.
+    func greeting() throws -> Message { try message(from: store.read { try draft(.wait, in: $0) }) }
 
     /// A message that only brings the hub this device's report, or nil if the hub has it already.
     func report() throws -> Message? {

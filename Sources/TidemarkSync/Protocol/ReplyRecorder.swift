@@ -11,9 +11,10 @@ import TidemarkStore
 final class ReplyRecorder {
     private static let noticeableOffsetSeconds: Int = 60
     private static let hubWasRestored: String =
-        "The hub was restored, emptied or replaced, so everything is being compared with it again. "
-        + "If it was restored, its operator must revoke again the tokens that were revoked "
-        + "since the backup."
+        "The hub was restored, so everything is being compared with it again. "
+        + "Its operator must revoke again the tokens that were revoked since the backup."
+    private static let hubWasReplaced: String =
+        "The hub was emptied or replaced, so everything is being compared with it again."
     private static let storeWasCopied: String =
         "This store was copied, or restored from a backup. "
         + "It has taken a new replica id, and lost nothing that the hub had."
@@ -25,6 +26,10 @@ final class ReplyRecorder {
     private let followsModel: Bool
     /// How far this device's clock was ahead of the hub's at the last reply.
     private var clockOffsetSeconds: Int?
+    /// The hub's limit on a file as of the last reply, or nil for the usual one.
+    var maxFileBytes: Int?
+    /// The hub's identity, if the last reply named it.
+    var identity: UInt64?
 
     init(store: Store, address: HubAddress, followsModel: Bool) {
         self.followsModel = followsModel
@@ -50,13 +55,30 @@ final class ReplyRecorder {
         clockOffsetSeconds = offset
     }
 
-    /// Makes everything pending, for a hub that shares this replica's history only up to the position `known`.
-    func startOver(known: Int, after message: Message) throws {
+    /// Makes everything pending, for a hub that shares this replica's history only up to the position `known`. Returns whether
+    /// that is another hub at another address.
+    func startOver(known: Int, after message: Message) throws -> Bool {
+        let before = try store.read { try $0.syncRecord() }
+        let isSameHub = known > 0 || identity != nil && identity == before.identity
+        let hasMoved = !isSameHub && before.answeringHub ?? before.hub != address.url
         try apply(message) { transaction, record in
             try transaction.replicator.markAllPending()
             try transaction.scope.noteRestoredHub()
             record.progress.startOver(known: known)
-            notice(Self.hubWasRestored, in: &record)
+            if !isSameHub { record.identity = identity }
+            guard !hasMoved else { return try transaction.roaming.begin() }
+            notice(isSameHub ? Self.hubWasRestored : Self.hubWasReplaced, in: &record)
+        }
+        return hasMoved
+    }
+
+    /// Clears the objects that a comparison has found on the hub.
+    func acknowledgeEqual(_ outcome: Reconciler.Outcome, after message: Message) throws {
+        try apply(message) { transaction, record in
+            try transaction.replicator.acknowledgeAll(
+                except: outcome.differing.contains, through: outcome.change,
+                evenIfUnsent: record.progress.checkpoints.isEmpty)
+            record.progress.fetched(at: outcome.head)
         }
     }
 
@@ -177,7 +199,10 @@ final class ReplyRecorder {
                 let isSameHub = record.hub == nil || record.hub == address.url
                 guard isSameHub, isSameSpace(record) else { return }
                 record.problem = problem
-                if let clockOffsetSeconds { record.clockOffsetSeconds = clockOffsetSeconds }
+                if let clockOffsetSeconds {
+                    record.clockOffsetSeconds = clockOffsetSeconds
+                    record.maxFileBytes = maxFileBytes
+                }
                 if !wasInterrupted { record.lastSync = store.environment.now().wholeSeconds }
             }
         }
@@ -200,6 +225,8 @@ final class ReplyRecorder {
                     throw SyncFault(.passing, reason)
                 }
                 record.hub = address.url
+                record.answeringHub = address.url
+                record.identity = identity ?? record.identity
                 record.space = address.space
                 try body(transaction, &record)
             }

@@ -55,6 +55,8 @@ package final class SyncStateMachine {
 
     private let store: Store
     private let recorder: ReplyRecorder
+    private var reconciliation: MainReconciliation
+    private var firstMeeting: FirstMeeting = FirstMeeting()
     private var round: SyncRound = SyncRound()
     private var unsent: UnsentObjects = UnsentObjects()
     private var triage: PushTriage = PushTriage()
@@ -80,7 +82,12 @@ package final class SyncStateMachine {
     private var holdsBackRefused: Bool = false
 
     /// - Parameter followsModel: Whether the store migrates to a model that is published in its space.
-    package init(store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes, followsModel: Bool = true) {
+    package init(
+        store: Store, address: HubAddress, pageBytes: Int = Wire.pageBytes, followsModel: Bool = true,
+        minObjectsToReconcile: Int? = nil
+    ) {
+        reconciliation = MainReconciliation(
+            store: store, minObjects: minObjectsToReconcile ?? Reconciler.usualMinObjects)
         self.store = store
         recorder = ReplyRecorder(store: store, address: address, followsModel: followsModel)
         messages = MessageBuilder(store: store, space: address.space)
@@ -91,6 +98,7 @@ package final class SyncStateMachine {
     /// Starts a round. It may push at once only if the last one ended caught up and the hub has reported nothing since.
     package func begin(pullingFirst: Bool = true) throws {
         try recorder.followModel()
+        if pullingFirst, try store.read({ try !$0.syncRecord().hasEverSynced }) { try noteFirstMeeting() }
         scopeChanges = 0
         unsent = UnsentObjects()
         preparedPage = nil
@@ -111,6 +119,7 @@ package final class SyncStateMachine {
                 if let fetch = try messages.fetchDiscarded(limit: limit) { return fetch }
                 round.handle(.fetchFinished)
             case .pulling(let target):
+                if target == nil, let message = try reconciliation.nextMessage(from: messages) { return message }
                 if let pull = try messages.pull(before: target, bytes: pullBudget.bytes) { return pull }
                 let hubHasCompanions = hubCapabilities.contains(.companions)
                 if hubHasCompanions, let pull = try messages.pullMissedCompanions(bytes: pullBudget.bytes) {
@@ -152,6 +161,8 @@ package final class SyncStateMachine {
         }
         head = reply.head.position
         hubCapabilities = reply.capabilities
+        recorder.maxFileBytes = reply.maxFileBytes
+        recorder.identity = reply.identity
         recorder.noteClock(of: reply, to: message)
         do {
             let pending = try replyArrived(reply, to: message, nextPage: nextPage)
@@ -170,8 +181,11 @@ package final class SyncStateMachine {
         // A round that is tried again after a fault goes on with its entry.
         if interruption == nil { messages.historyEntry = nil }
         try recorder.conclude(with: fault, wasInterrupted: interruption != nil)
+        if interruption == nil, let text = firstMeeting.end(pushed: pushed, pulled: pulled) { onNotice(text) }
         return fault
     }
+
+    private func noteFirstMeeting() throws { try firstMeeting.begin(of: store, pushed: pushed, pulled: pulled) }
 
     /// Whether the reply to a long poll calls for a round.
     func callsForRound(_ reply: HubReply) throws -> Bool {
@@ -259,6 +273,14 @@ package final class SyncStateMachine {
         if let rights = hubLacksRights ? .unrestricted : reply.rights {
             return try scopeChanged(to: rights, by: reply, answering: message)
         }
+        if message.isForReconciling {
+            guard let outcome = try reconciliation.take(reply, to: message) else { return PendingReply() }
+            return PendingReply { [self] in
+                try recorder.acknowledgeEqual(outcome, after: message)
+                messages.reconciled = (outcome, message.progress.epoch)
+                steps += 1
+            }
+        }
         if message.request.operation == .digest {
             return PendingReply { [self] in
                 try recorder.replaceDiscarded(from: reply, for: message)
@@ -287,7 +309,9 @@ package final class SyncStateMachine {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
         startOver()
-        return PendingReply { [recorder] in try recorder.startOver(known: known, after: message) }
+        return PendingReply { [self] in
+            if try recorder.startOver(known: known, after: message) { try noteFirstMeeting() }
+        }
     }
 
     private func scopeChanged(to rights: Rights, by reply: HubReply, answering message: Message) throws -> PendingReply
@@ -371,7 +395,10 @@ package final class SyncStateMachine {
 
     /// Returns if the rest of the round can go on without this message, and otherwise throws the fault.
     private func messageFailed(_ message: Message, with fault: SyncFault) throws {
-        if message.request.operation == .pull {
+        if message.isForReconciling {
+            reconciliation.noteFailure(fault)
+            throw fault
+        } else if message.request.operation == .pull {
             try pullFailed(with: fault)
         } else if message.request.operation == .digest {
             guard fault.kind == .tooLarge, message.discarded.count > 1 else { throw fault }

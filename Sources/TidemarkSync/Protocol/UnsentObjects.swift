@@ -71,6 +71,9 @@ struct UnsentObjects {
     /// Whether this round has left anything unsent for another reason than the role.
     var hasFault: Bool { refusal != nil || !reasons.isEmpty }
 
+    /// Why objects are unsent, leaving aside what a role is refused.
+    var faultOfObjects: SyncFault? { reasons.isEmpty ? nil : SyncFault(.blocking, reasons.joined(separator: " ")) }
+
     /// Nil if nothing is unsent that the hub has refused.
     func fault(in snapshot: Snapshot) throws -> SyncFault? {
         if let refusal { return refusal }

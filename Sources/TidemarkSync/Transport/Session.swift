@@ -8,33 +8,28 @@ import TidemarkStore
 ///
 /// Its rounds take turns with those of every other process that syncs the same store.
 final class Session {
-    private static let maxSilenceSeconds: Double = 30
     /// The hub answers a long poll within 45 seconds.
-    private static let pollSilenceSeconds: Double = 60
+    static let pollSilenceSeconds: Double = 60
 
-    let address: HubAddress
+    let connection: HubConnection
     let stateMachine: SyncStateMachine
     /// Runs after each reply has been stored.
     var onReply: () throws -> Void = {}
-    private let store: Store
-    private let configuration: SyncConfiguration
-    private let transport: Transport
-    private let isCancelled: () -> Bool
     private let introduction: Introduction = Introduction()
     /// One round at a time runs on a store. A second would pull the first one's push as if it were a rival's.
     private let lockFile: LockFile?
 
-    init(
-        store: Store, address: HubAddress, configuration: SyncConfiguration, transport: Transport,
-        isCancelled: @escaping () -> Bool
-    ) throws {
-        self.address = address
-        self.configuration = configuration
-        self.transport = transport
-        self.isCancelled = isCancelled
-        stateMachine = SyncStateMachine(store: store, address: address, followsModel: !configuration.pinsModel)
-        self.store = store
-        lockFile = try store.database.path.map { try LockFile(database: $0) }
+    var address: HubAddress { connection.address }
+    private var store: Store { connection.store }
+    private var transport: Transport { connection.transport }
+    /// A digest or a page of history is a long pass, during which the hub says nothing.
+    private var longSilenceSeconds: Double { max(connection.configuration.timeoutSeconds, Self.pollSilenceSeconds) }
+
+    init(over connection: HubConnection) throws {
+        self.connection = connection
+        stateMachine = SyncStateMachine(
+            store: connection.store, address: connection.address, followsModel: !connection.configuration.pinsModel)
+        lockFile = try connection.store.database.path.map { try LockFile(database: $0) }
         stateMachine.messages.introduction = introduction
     }
 
@@ -73,7 +68,7 @@ final class Session {
     /// Keeps a request on its way while it reads or writes the store, wherever the state machine allows.
     private func exchangeAll() throws {
         // The transfer of the message at hand, or of its successor if that was started early.
-        var inFlight: Transfer?
+        var inFlight: (any RunningRequest)?
         defer {
             if let inFlight { transport.abandon(inFlight) }
         }
@@ -99,18 +94,15 @@ final class Session {
     func compareWithHub(_ report: ([Difference]) throws -> Void) throws {
         guard try awaitTurn() else { throw Self.occupied }
         defer { lockFile?.release(.sync) }
-        // A digest is a pass over the whole space, during which the hub says nothing.
-        let silenceSeconds = max(configuration.timeoutSeconds, Self.pollSilenceSeconds)
         let comparison = HubComparison(store: store, stateMachine: stateMachine) { [self] message in
-            try send(message, silenceSeconds: silenceSeconds).get().reply()
+            try send(message, silenceSeconds: longSilenceSeconds).get().reply()
         }
         try comparison.run(report)
     }
 
     /// Asks for one page of the hub's history.
     func history(_ query: HistoryQuery) throws -> HubResponse {
-        let silenceSeconds = max(configuration.timeoutSeconds, Self.pollSilenceSeconds)
-        return try send(stateMachine.messages.history(query), silenceSeconds: silenceSeconds).get()
+        try send(stateMachine.messages.history(query), silenceSeconds: longSilenceSeconds).get()
     }
 
     static var occupied: SyncFault {
@@ -121,45 +113,35 @@ final class Session {
     /// Waits while another process's round gets somewhere, and returns false if it does not within the timeout.
     private func awaitTurn() throws -> Bool {
         guard let lockFile else { return true }
-        var lastProgress: SyncProgress?
-        var deadline = 0.0
-        while try !lockFile.take(.sync) {
-            let progress = try store.read { try $0.syncRecord().progress }
-            if progress != lastProgress {
-                lastProgress = progress
-                deadline = monotonicSeconds() + configuration.timeoutSeconds
-            }
-            guard monotonicSeconds() < deadline else { return false }
-            try sleep(seconds: 0.02)
+        return try connection.awaitTurn {
+            try lockFile.take(.sync)
+        } progress: {
+            try store.read { try $0.syncRecord().progress }
         }
-        return true
     }
 
     private func send(_ message: Message, silenceSeconds: Double) throws -> Result<HubResponse, SyncFault> {
         try finish(start(message, silenceSeconds: silenceSeconds))
     }
 
-    private func finish(_ transfer: Transfer) throws -> Result<HubResponse, SyncFault> {
-        let result = try transport.finish(transfer, unless: isCancelled)
+    private func finish(_ transfer: any RunningRequest) throws -> Result<HubResponse, SyncFault> {
+        let result = try connection.finish(transfer)
         if case .failure = result { introduction.noteFailure() }
         return result
     }
 
     /// Starts a long poll, which goes on beside later rounds, and returns it with the cursor that it carries.
-    func startWaiting() throws -> (transfer: Transfer, cursor: Int) {
+    func startWaiting() throws -> (transfer: any RunningRequest, cursor: Int) {
         let message = try stateMachine.messages.wait()
         return (try start(message, silenceSeconds: Self.pollSilenceSeconds), message.request.cursor)
     }
 
-    /// Waits, while transfers go on. It throws if the session is cancelled meanwhile.
-    func sleep(seconds: Double) throws { try transport.wait(seconds: seconds, unless: isCancelled) }
+    /// Runs `attempt` again after each passing fault, until the timeout has gone by without progress.
+    func retrying<Result>(_ attempt: () throws -> Result) throws -> Result {
+        try connection.retrying(steps: { stateMachine.steps }, attempt)
+    }
 
-    private func start(_ message: Message, silenceSeconds: Double? = nil) throws -> Transfer {
-        let transfer = try Transfer(
-            Transfer.Post(path: message.path, type: Wire.mediaType, body: message.body), to: address,
-            access: HubAccess(to: address, of: store, configuration: configuration),
-            silenceSeconds: silenceSeconds ?? min(configuration.timeoutSeconds, Self.maxSilenceSeconds))
-        transport.start(transfer)
-        return transfer
+    private func start(_ message: Message, silenceSeconds: Double? = nil) throws -> any RunningRequest {
+        try connection.start(message.body, to: message.path, silenceSeconds: silenceSeconds)
     }
 }

@@ -8,7 +8,7 @@ import TidemarkProtocol
 /// One POST on libcurl, which a `Transport` runs.
 ///
 /// It follows no redirect, takes no response past `Wire.bodyBytes`, and fails once it has been silent for too long.
-final class Transfer {
+final class Transfer: RunningRequest {
     struct Post {
         let path: String
         let type: String
@@ -27,6 +27,8 @@ final class Transfer {
     private let errorText: UnsafeMutablePointer<CChar>
     private var received: [UInt8] = []
     private var silence: SilenceTimer
+    /// libcurl sends a request again by itself if a connection that it had kept dies before the response begins.
+    private var attempts: Int = 0
 
     init(_ post: Post, to address: HubAddress, access: HubAccess, silenceSeconds: Double) throws(SyncFault) {
         guard let handle = curl_easy_init() else {
@@ -69,6 +71,11 @@ final class Transfer {
                 transfer.received.append(contentsOf: UnsafeRawBufferPointer(start: data, count: count))
                 return count
             },
+            tidemark_curl_set_pointer(handle, CURLOPT_PREREQDATA, Unmanaged.passUnretained(self).toOpaque()),
+            tidemark_curl_set_on_request(handle) { context, _, _, _, _ in
+                if let context { Unmanaged<Transfer>.fromOpaque(context).takeUnretainedValue().attempts += 1 }
+                return CURL_PREREQFUNC_OK
+            },
         ]
         // An empty proxy overrides every variable that names one.
         if address.isLoopback { results.append(tidemark_curl_set_pointer(handle, CURLOPT_PROXY, "")) }
@@ -108,6 +115,7 @@ final class Transfer {
         var response = HubResponse(status: status, body: Bytes(received))
         response.retryAfterSeconds = Double(tidemark_curl_offset(handle, CURLINFO_RETRY_AFTER))
         response.redirect = tidemark_curl_text(handle, CURLINFO_REDIRECT_URL).map { String(cString: $0) }
+        response.tookSecondAttempt = attempts > 1
         result = .success(response)
         received = []
     }

@@ -43,13 +43,15 @@ final class Transport: @unchecked Sendable {
     }
 
     /// Drops a transfer, whether or not it has ended.
-    func abandon(_ transfer: Transfer) {
+    func abandon(_ request: any RunningRequest) {
+        guard let transfer = request as? Transfer else { return }
         curl_multi_remove_handle(multi, transfer.handle)
         running.removeAll { $0 === transfer }
     }
 
     /// Waits for the end of a transfer. It throws if it is cancelled meanwhile.
-    func finish(_ transfer: Transfer, unless isCancelled: () -> Bool) throws -> Result<HubResponse, SyncFault> {
+    func finish(_ transfer: any RunningRequest, unless isCancelled: () -> Bool) throws -> Result<HubResponse, SyncFault>
+    {
         defer { abandon(transfer) }
         while true {
             if let result = transfer.result { return result }
@@ -115,7 +117,7 @@ final class Transport: @unchecked Sendable {
             }
         }
         let ended = running.filter { $0.result != nil }
-        ended.forEach(abandon)
+        for transfer in ended { abandon(transfer) }
         return ended.isEmpty ? idleSeconds : nil
     }
 

@@ -42,6 +42,7 @@ import TidemarkModel
         }
     }
 
+    /// The rows of `file` are those of release 2, which brought that type.
     @Test func theTableCoversEveryType() throws {
         let covered = Set(try table().compactMap { $0["attribute"]?["type"]?.string })
         #expect(covered == Set(AttributeType.allCases.map(\.rawValue)))

@@ -101,18 +101,13 @@ import TidemarkService
 
     @Test func itWorksBehindNginxWithAPrefixAndFollowsNoRedirect() throws {
         let (hub, port) = (try scratch.startHub(open: false), try freePort())
-        let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map { "\($0)_temp_path \($0);" }.joined()
-        let config = """
-            daemon off; master_process off; pid nginx.pid; events {}
-            http { \(folders) log_format brief '$request $http_authorization $status'; access_log access.log brief;
+        let nginx = try scratch.startNginx(
+            """
+            log_format brief '$request $http_authorization $status'; access_log access.log brief;
               server { listen 127.0.0.1:\(port);
                 location /tidemark/ { proxy_pass \(hub.url)/; }
-                location /moved/ { return 307 http://localhost:\(port)/elsewhere; } } }
-            """
-        let nginx = try scratch.spawn([
-            Scratch.project + "/scripts/server", "nginx", "-p", scratch.folder, "-e", "stderr", "-c",
-            scratch.write("nginx.conf", config),
-        ])
+                location /moved/ { return 307 http://localhost:\(port)/elsewhere; } }
+            """)
         try eventually("nginx listens: \(nginx.errors)") {
             (try? RawHTTP.port(port).request("GET", "/tidemark/healthz").status) == 200
         }

@@ -88,8 +88,8 @@ extension Device {
     @Test func filesThatAreNoJSONAreNamedEvenWhenSkipping() throws {
         let context = device.container.newBackgroundContext()
         #expect(
-            failure { try context.performAndWait { _ = try $0.importJSON(Data([0x1F, 0x8B, 8, 0])) } }.contains(
-                "gzip -dc"))
+            failure { try context.performAndWait { _ = try $0.importJSON(Data("SQLite format 3".utf8)) } }.contains(
+                "sqlite3 -json"))
         #expect(failure { try device.load("<html>\n{}", flags: "entity=e skip-invalid") }.contains("HTML"))
         #expect(
             failure { try device.load(#"[{"id":1},{"id":"#, flags: "entity=e skip-invalid") }.contains(

@@ -22,7 +22,7 @@ import TidemarkModeling
         #expect(model.entities.map(\.name) == ["Order", "Shop", "User"] && order.key.map(\.name) == ["id"])
         #expect(
             order.properties.map { "\($0.name) \($0.type?.rawValue ?? $0.target.name)\($0.isOptional ? "?" : "")" } == [
-                "at date?", "big decimal", "geo json?", "id integer", "lines json", "shop Shop?", "user User?",
+                "at string?", "big decimal", "geo json?", "id integer", "lines json", "shop Shop?", "user User?",
                 "zip string",
             ])
         #expect(order.property(named: "user")?.originalName == "user_id")

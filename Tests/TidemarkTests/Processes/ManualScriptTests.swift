@@ -4,7 +4,7 @@ import TidemarkOS
 
 @Suite struct ManualScriptTests {
     /// The page's examples, one after another, are one script. Each line that promises an output must give it.
-    @Test(arguments: ["roles.md", "edits.md"])
+    @Test(arguments: ["roles.md", "edits.md", "files.md", "field-work.md", "answers.md"])
     func theExamplesOfAPageDoWhatItSays(name: String) throws {
         let scratch = try Scratch()
         let page = try String(contentsOfFile: Scratch.project + "/docs/" + name, encoding: .utf8)

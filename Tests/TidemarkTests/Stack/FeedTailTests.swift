@@ -40,7 +40,7 @@ import TidemarkStore
         var random = SeededRandom(seed)
         var tail = try emptyTail()
         let service = ObjectService(try PersistentContainer(device.store))
-        var fromTail = service.feed(from: FeedCursor(after: 0), entities: entities)
+        var fromTail = try service.feed(from: FeedCursor(after: 0), entities: entities)
         var fromStore = fromTail
         var existing: Set<String> = []
         for step in 0..<150 {
@@ -134,7 +134,7 @@ import TidemarkStore
 
         try container.destroyStore()
         for _ in 0..<3 {
-            var feed = service.feed(from: FeedCursor(after: 0), entities: [])
+            var feed = try service.feed(from: FeedCursor(after: 0), entities: [])
             var text: [UInt8] = []
             let isCaughtUp = try feed.readPage(preferring: view.tail) { event in
                 try event.appendJSON(to: &text)

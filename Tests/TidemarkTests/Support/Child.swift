@@ -30,6 +30,7 @@ final class Child: Sendable {
     }
 
     var output: String { text(".out") }
+    var data: Data { FileManager.default.contents(atPath: stem + ".out") ?? Data() }
     var errors: String { text(".err") }
     var lines: [String] { output.split(separator: "\n").map(String.init) }
 
@@ -48,6 +49,21 @@ final class Child: Sendable {
     func stop(_ signal: Int32 = SIGTERM) -> Int32 {
         if ending.current == nil { kill(id, signal) }
         return wait()
+    }
+
+    /// Waits until every thread has been found asleep, or ended, ten times in a row.
+    func waitUntilAtRest() throws {
+        var looksAtRest = 0
+        try eventually("the process is at rest") {
+            let threads = try FileManager.default.contentsOfDirectory(atPath: "/proc/\(id)/task")
+            // A thread that has just ended has no file.
+            let states = threads.compactMap {
+                try? String(contentsOfFile: "/proc/\(id)/task/\($0)/stat", encoding: .utf8)
+            }
+            let isAtRest = states.allSatisfy { $0.contains(") S ") || $0.contains(") Z ") }
+            looksAtRest = isAtRest ? looksAtRest + 1 : 0
+            return looksAtRest == 10
+        }
     }
 
     private func text(_ suffix: String) -> String {

@@ -16,6 +16,7 @@ final class Fleet {
     let world: TestEnvironment
     let hubClockOffset = Locked(0)
     var storage: SQLiteStorage
+    var maxFileBytes = Limits.fileBytes
 
     init(seed: Int = 1) throws {
         world = TestEnvironment(seed: seed)
@@ -30,7 +31,10 @@ final class Fleet {
 
     /// Returns what puts the hub back as it is now.
     func backUpHub() throws -> () throws -> Void {
-        let names = ["spaces", "commits", "versions", "matches", "departures", "pushes", "changes", "replicas"].map {
+        let names = [
+            "spaces", "commits", "versions", "matches", "departures", "pushes", "changes", "replicas", "files",
+            "file_references", "file_commits", "uploads", "contents", "chunks",
+        ].map {
             "tidemark_" + $0
         }
         let tables = try names.map { name in
@@ -53,8 +57,11 @@ final class Fleet {
 
     func emptyHub() throws { storage = try SQLiteStorage(path: nil) }
 
+    var hub: Hub {
+        Hub(storage: storage, environment: world.environment(offset: hubClockOffset), maxFileBytes: maxFileBytes)
+    }
+
     func answer(_ message: Message, with grant: Grant? = nil) throws -> HubResponse {
-        let hub = Hub(storage: storage, environment: world.environment(offset: hubClockOffset))
         let request = try HubRequest(message.request.operation, decoding: message.body)
         return HubResponse(status: 200, body: try hub.answer(request, space: "default", grant: grant).encoded())
     }

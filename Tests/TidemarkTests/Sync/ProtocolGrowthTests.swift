@@ -63,7 +63,7 @@ import TidemarkSync
             stated += [try member("can", of: message.body), try member("can", of: response.body)]
             return .success(response)
         }
-        #expect(stated == ["15", "15"])
+        #expect(stated == ["31", "31"])
     }
 
     @Test func unknownFieldsAndCapabilitiesAreSkippedByBothSides() throws {

@@ -59,8 +59,12 @@ import TidemarkSync
         try b.sync()
         try a.put("e", "x", ["p": "later"])
         _ = try syncOverNarrowLink(a, rounds: 5)
-        #expect(try a.container.status().pending == 0)
         #expect(try a.conflicts().map(\.discarded) == ["unseen"])
+        try b.sync()
+        #expect(try b.get("e", "x") == ["p": "later"])
+        // The record of that meeting takes a push of its own.
+        _ = try syncOverNarrowLink(a, rounds: 5)
+        #expect(try a.container.status().pending == 0 && a.conflicts().count == 1)
     }
 
     @Test func aHubThatIsOutOfReachIsSentNoPush() throws {

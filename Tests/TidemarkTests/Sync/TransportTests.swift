@@ -94,17 +94,12 @@ import TidemarkSync
         let hub = try scratch.startHub()
         let port = try freePort()
         try scratch.writeLoopbackIdentity("proxy.pem")
-        let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map { "\($0)_temp_path \($0);" }.joined()
-        let config = """
-            daemon off; master_process off; pid nginx.pid; events {}
-            http { \(folders) access_log access.log;
-              server { listen 127.0.0.1:\(port) ssl http2; ssl_certificate proxy.pem; ssl_certificate_key proxy.pem;
-                location / { proxy_pass \(hub.url); } } }
+        _ = try scratch.startNginx(
             """
-        _ = try scratch.spawn([
-            Scratch.project + "/scripts/server", "nginx", "-p", scratch.folder, "-e", "stderr", "-c",
-            scratch.write("nginx.conf", config),
-        ])
+            access_log access.log;
+              server { listen 127.0.0.1:\(port) ssl http2; ssl_certificate proxy.pem; ssl_certificate_key proxy.pem;
+                location / { proxy_pass \(hub.url); } }
+            """)
         let relay = try Relay(to: port, "freezing", in: scratch)
         _ = try scratch.startDaemon(
             "a.db", hub: "https://127.0.0.1:\(relay.port)",

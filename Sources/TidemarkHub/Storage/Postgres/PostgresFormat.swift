@@ -30,6 +30,8 @@ struct PostgresFormat: Sendable {
 
     static let toFormat2: Migration = Migration(version: 2) {
         try $0.execute(fleetSchema.addedInFormat2)
+        // Most files are compressed already, and the server would try again on each chunk.
+        try $0.execute("ALTER TABLE tidemark_chunks ALTER COLUMN bytes SET STORAGE EXTERNAL")
     }
 
     private static let format1: String = """

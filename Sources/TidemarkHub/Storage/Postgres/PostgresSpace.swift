@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkMerge
+import TidemarkSQLite
 
 /// One space inside an open transaction.
 ///
@@ -120,6 +121,9 @@ final class PostgresSpace: SpaceWriter {
         return try connection.rows(sql, [.integer(number), .integer(position)]).first?[0].bytes
     }
 
+    /// Only the server sees its disk, and refuses a write once that is full.
+    func room() -> DiskRoom { DiskRoom() }
+
     func removeDisplaced(at positions: [Int]) throws -> Bool {
         let sql = """
             DELETE FROM tidemark_versions
@@ -155,7 +159,8 @@ final class PostgresSpace: SpaceWriter {
         try connection.rows(
             """
             WITH added AS (INSERT INTO tidemark_commits VALUES ($1, $2, $3))
-            UPDATE tidemark_spaces SET head = $2, token = $3, indexed = CASE WHEN rules IS NOT NULL THEN $2 END
+            UPDATE tidemark_spaces SET head = $2, token = $3, indexed = CASE WHEN rules IS NOT NULL THEN $2 END,
+                files_indexed = CASE WHEN files_indexed = head THEN $2 ELSE files_indexed END
             WHERE name = $4
             """, [.integer(number), .integer(head.position), SQLValue(bits: head.token), SQLValue(name)])
         newHead = head
@@ -177,12 +182,12 @@ final class PostgresSpace: SpaceWriter {
             try DeviceNames(tables: tables).copy(to: target.tables)
         }
         var next = 0
-        while true {
-            let checkpoints = try commits(from: next, limit: 10_000)
-            guard let last = checkpoints.last else { return }
+        while case let checkpoints = try commits(from: next, limit: 10_000), let last = checkpoints.last {
             for checkpoint in checkpoints { try target.advance(to: checkpoint) }
             next = last.position + 1
         }
+        if hasHistory { try HubShelf(tables: tables).copy(to: target.tables) }
+        try FileReferences(in: self).copy(to: target)
     }
 
     private func commits(from position: Int, limit: Int) throws -> [Checkpoint] {

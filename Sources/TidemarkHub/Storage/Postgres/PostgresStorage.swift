@@ -57,8 +57,10 @@ package final class PostgresStorage: HubStorage, FleetTables {
         }
     }
 
-    package func write<Result>(space name: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
-        try writeTransaction("BEGIN") { connection in
+    package func write<Result>(space name: String, isDurable: Bool, _ body: (any SpaceWriter) throws -> Result) throws
+        -> Result
+    {
+        try writeTransaction(isDurable: isDurable) { connection in
             let space = try PostgresSpace(named: name, on: connection, format: format.version, locking: true)
             let result = try body(space)
             if let head = space.newHead {
@@ -83,7 +85,7 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     package func tryWriting(_ bytes: Bytes) throws {
         // No space has the number 0.
-        try writeTransaction("BEGIN") { connection in
+        try writeTransaction(isDurable: true) { connection in
             try connection.rows("INSERT INTO tidemark_versions VALUES (0, 0, '', false, $1)", [.blob(bytes)])
             try connection.rows("DELETE FROM tidemark_versions WHERE space = 0 AND position = 0")
         }
@@ -95,8 +97,7 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     func writing<Result>(isDurable: Bool, announcing event: HubEvent?, _ body: (Run) throws -> Result) throws -> Result
     {
-        let begin = isDurable ? "BEGIN" : "BEGIN; SET LOCAL synchronous_commit = off"
-        return try writeTransaction(begin) { connection in
+        try writeTransaction(isDurable: isDurable) { connection in
             if let event { try PostgresListener.announce(event, on: connection) }
             return try body(connection.rows)
         }
@@ -129,9 +130,10 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     /// Runs `body` in a transaction on this format, after upgrading the database if need be.
     private func writeTransaction<Result>(
-        _ begin: String, _ body: (PostgresConnection) throws -> Result
+        isDurable: Bool, _ body: (PostgresConnection) throws -> Result
     ) throws -> Result {
-        try pool.withConnection { connection in
+        let begin = isDurable ? "BEGIN" : "BEGIN; SET LOCAL synchronous_commit = off"
+        return try pool.withConnection { connection in
             try format.beginWriting(begin, on: connection)
             let result = try body(connection)
             try connection.execute("COMMIT")

@@ -96,6 +96,8 @@ final class SQLiteSpace: SpaceWriter {
         }
     }
 
+    func room() throws -> DiskRoom { try DiskRoom(on: connection) }
+
     func removeDisplaced(at positions: [Int]) throws -> Bool {
         let removing = try connection["DELETE FROM tidemark_versions WHERE slot = ? AND displaced"]
         var removed = 0
@@ -126,7 +128,8 @@ final class SQLiteSpace: SpaceWriter {
         let update = """
             UPDATE tidemark_spaces
             SET head = ?1, token = ?2, changed = 1 + (SELECT max(changed) FROM tidemark_spaces),
-                indexed = CASE WHEN rules IS NOT NULL THEN ?1 END
+                indexed = CASE WHEN rules IS NOT NULL THEN ?1 END,
+                files_indexed = CASE WHEN files_indexed = head THEN ?1 ELSE files_indexed END
             WHERE number = ?3
             """
         try connection[update].run([.integer(head.position), token, .integer(number)])

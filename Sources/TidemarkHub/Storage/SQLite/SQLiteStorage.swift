@@ -26,6 +26,11 @@ package final class SQLiteStorage: HubStorage, FleetTables {
         database = try Database(path: path, format: SQLiteHubFormat.current, creating: creating)
     }
 
+    /// Opens or makes the hub in a file on a stick, which this process then has to itself.
+    package init(onRemovableDiskAt path: String) throws {
+        database = try Database(onRemovableDiskAt: path, format: SQLiteHubFormat.current)
+    }
+
     package var name: String { database.path ?? "memory" }
     package var isWriting: Bool { database.isWriting }
 
@@ -38,8 +43,10 @@ package final class SQLiteStorage: HubStorage, FleetTables {
         return try database.read { try body(SQLiteSpace(named: space, on: $0)) }
     }
 
-    package func write<Result>(space: String, _ body: (any SpaceWriter) throws -> Result) throws -> Result {
-        let (result, hasErased) = try database.write { connection in
+    package func write<Result>(space: String, isDurable: Bool, _ body: (any SpaceWriter) throws -> Result) throws
+        -> Result
+    {
+        let (result, hasErased) = try database.write(isDurable: isDurable) { connection in
             try connection["INSERT OR IGNORE INTO tidemark_spaces(name) VALUES (?)"].run([SQLValue(space)])
             let writer = try SQLiteSpace(named: space, on: connection)
             return (try body(writer), writer.hasErased)
@@ -117,9 +124,5 @@ extension Connection {
     /// Makes observers hear of `accessChanged` once the transaction commits.
     func announceChangeOfAccess() throws {
         try self["UPDATE tidemark_hub SET revocations = revocations + 1"].run()
-    }
-
-    func rows(_ sql: String, _ values: [SQLValue]) throws -> [[SQLValue]] {
-        try self[sql].all(values, \.values)
     }
 }

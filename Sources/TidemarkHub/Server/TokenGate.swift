@@ -1,0 +1,63 @@
+import TidemarkBase
+import TidemarkOS
+import TidemarkProtocol
+import TidemarkService
+
+/// Checks the token of a device's request before its body is read. Each refusal is a `HubProblem`, with a code.
+struct TokenGate: Sendable {
+    let storage: any HubStorage
+    let database: StorageGuard
+    let contacts: ContactLog
+    let requiresTokens: Bool
+    private let checkers: WorkerPool = WorkerPool(name: "tidemark.hub.tokens", width: 2)
+
+    /// The route that goes on to `admit` if the token allows the request as a whole. `admit` is given nil on a hub that needs
+    /// no tokens.
+    func route(
+        _ request: HTTPRequest, to space: String, isPush: Bool, admit: @escaping @Sendable (Grant?) -> HTTPRoute
+    ) throws -> HTTPRoute {
+        guard requiresTokens else { return admit(nil) }
+        guard let token = request.bearerToken else {
+            throw HTTPResponse.unauthorised("This hub needs a token.")
+        }
+        var deciding = HTTPRoute(decidedOn: checkers) {
+            guard let grant = try database.run({ try storage.grant(for: token) }) else {
+                throw try refusal(ofUnknown: token)
+            }
+            try authorise(grant, space: space, isPush: isPush)
+            return admit(grant)
+        }
+        deciding.owner = WorkerPool.Owner(client: token)
+        return deciding
+    }
+
+    /// The attempts of a revoked token go on showing in the fleet.
+    private func refusal(ofUnknown token: String) throws -> HTTPResponse {
+        let revoked = try database.run { try storage.revokedGrant(forHash: Grant.hash(of: token)) }
+        guard let revoked else { return .unknownToken }
+        let detail = "The token was revoked."
+        contacts.note(refusal: detail, of: revoked)
+        return .unauthorised(detail, code: .revokedToken)
+    }
+
+    /// `RoleGate` judges the single objects of a push, and `FileGate` single files.
+    private func authorise(_ grant: Grant, space: String, isPush: Bool) throws {
+        func refusal(_ code: HubProblem.Code, _ detail: String) -> HTTPResponse {
+            contacts.note(refusal: detail, of: grant)
+            return .refusal(code, detail)
+        }
+        if grant.hasExpired(at: Environment.system.now()) {
+            throw refusal(.expiredToken, "The token has expired.").adding("WWW-Authenticate", "Bearer")
+        }
+        if grant.access == .admin {
+            throw HTTPResponse.refusal(.adminToken, "An admin token sees the fleet, and cannot sync.")
+        }
+        if grant.space != space {
+            let granted = (grant.space ?? "").quoted
+            throw refusal(.otherSpace, "The token is for the space \(granted), not \(space.quoted).")
+        }
+        if isPush, grant.access == .readOnly {
+            throw refusal(.readOnlyToken, "The token is read-only, so local writes cannot be sent.")
+        }
+    }
+}
