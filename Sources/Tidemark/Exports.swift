@@ -7,6 +7,7 @@
 @_exported import enum TidemarkMerge.MergeStrategy
 @_exported import enum TidemarkModel.DeleteRule
 @_exported import class TidemarkModel.Model
+@_exported import enum TidemarkModel.TextOrder
 @_exported import struct TidemarkStore.AccessRights
 @_exported import enum TidemarkStore.ChangeKind
 @_exported import struct TidemarkStore.FileProgress

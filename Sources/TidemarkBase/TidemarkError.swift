@@ -38,14 +38,16 @@ public struct TidemarkError: LocalizedError, Sendable, CustomStringConvertible {
     /// The kind of failure.
     public let code: Code
     /// One or more lines for a person to read.
-    public let message: String
+    public var message: String { SwiftTerms.translating(text) }
+    /// The message as it was written, with remedies in the terms of the command line.
+    package let text: String
 
     /// Every rule that a save broke.
     public internal(set) var failures: [ValidationFailure] = []
 
     package init(_ code: Code, _ message: String) {
         self.code = code
-        self.message = message
+        text = message
     }
 
     /// The message.

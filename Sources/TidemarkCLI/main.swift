@@ -1,9 +1,11 @@
 import Glibc
 import Tidemark
+import TidemarkBase
 import TidemarkSQLite
 import TidemarkService
 
 Connection.disableMemoryStatistics()
+SwiftTerms.disable()
 // libdispatch would tell the journal that it may not raise a thread's priority.
 setenv("LIBDISPATCH_LOG", "NO", 0)
 

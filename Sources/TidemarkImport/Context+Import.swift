@@ -17,7 +17,7 @@ extension Context {
     {
         let path = file.path(percentEncoded: false)
         let source = try ByteSource(path: path, spoolFolder: store.spoolFolder)
-        return try importJSON([source], options: options.naming(type))
+        return try importJSON(source, as: type, options: options)
     }
 
     /// Imports JSON text.
@@ -29,7 +29,7 @@ extension Context {
     {
         let bytes = data.withUnsafeBytes { Bytes(copying: $0) }
         let source = ByteSource(bytes: bytes, name: "the data")
-        return try importJSON([source], options: options.naming(type))
+        return try importJSON(source, as: type, options: options)
     }
 
     /// Imports values that encode as objects. An error's line is the number of the payload, from 1.
@@ -47,7 +47,18 @@ extension Context {
         }
         lines.append(bytes: lines.isEmpty ? "[]" : "]")
         let source = ByteSource(bytes: Bytes(lines), name: "the payloads")
-        return try importJSON([source], options: options.naming(type))
+        return try importJSON(source, as: type, options: options)
+    }
+
+    private func importJSON(_ source: ByteSource, as type: ManagedObject.Type?, options given: ImportOptions) throws
+        -> ImportReport
+    {
+        var options = given
+        options.entity = type?.entityName ?? given.entity
+        options.onRejection = given.onRejection.map { report in { @Sendable in report(SwiftTerms.translating($0)) } }
+        var report = try importJSON([source], options: options)
+        report.notices = report.notices.map(SwiftTerms.translating)
+        return report
     }
 
     /// Imports some sources in one transaction. `alongside` writes what must commit with the
@@ -64,14 +75,5 @@ extension Context {
         let prepared = try sources.map { try $0.prepared(for: options, spoolFolder: store.spoolFolder) }
         return try Importer(sources: prepared, options: options, context: self).run(
             alongside: alongside)
-    }
-}
-
-extension ImportOptions {
-    /// These options with a class's entity, if there is a class.
-    fileprivate func naming(_ type: ManagedObject.Type?) -> ImportOptions {
-        var options = self
-        options.entity = type?.entityName ?? entity
-        return options
     }
 }

@@ -29,6 +29,23 @@ package final class Lock: @unchecked Sendable {
         defer { pthread_mutex_unlock(mutex) }
         return try body()
     }
+
+    /// The same, but the wait ends with `CancellationError` if this thread's task is cancelled.
+    package func holdingUnlessCancelled<Result>(_ body: () throws -> Result) throws -> Result {
+        guard let cancellation = Cancellation.current else { return try holding(body) }
+        while !take(withinSeconds: Cancellation.secondsBetweenLooks) { try cancellation.check() }
+        defer { pthread_mutex_unlock(mutex) }
+        return try body()
+    }
+
+    private func take(withinSeconds seconds: Double) -> Bool {
+        var deadline = timespec()
+        clock_gettime(CLOCK_REALTIME, &deadline)
+        let nanoseconds = deadline.tv_nsec + Int(seconds * 1e9)
+        deadline.tv_sec += nanoseconds / 1_000_000_000
+        deadline.tv_nsec = nanoseconds % 1_000_000_000
+        return pthread_mutex_timedlock(mutex, &deadline) == 0
+    }
 }
 
 /// A value that threads share. It is `Sendable` because the value is reached only while the lock is held.

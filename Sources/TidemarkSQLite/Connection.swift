@@ -30,8 +30,12 @@ package final class Connection {
     private(set) var corruption: TidemarkError?
     private var statements: [String: Statement] = [:]
     let subqueries: CachedSubqueries.Registry = CachedSubqueries.Registry()
+    let callbacks: QueryCallbacks.Registry = QueryCallbacks.Registry()
     /// What an SQL function threw, until the statement that called it has failed with it.
     var failureOfFunction: TidemarkError?
+    /// Set while its statements stop for a cancellation.
+    private(set) var cancellation: Cancellation?
+    private var beatsWhileRunning: Bool = false
     /// Says who is in the way when the database is locked.
     var findLockHolder: () -> LockHolder? = { nil }
 
@@ -58,9 +62,11 @@ package final class Connection {
         handle = opened
         guard result == SQLITE_OK else { throw lastError() }
         sqlite3_busy_timeout(handle, Self.busyMilliseconds)
+        watchProgress()
     }
 
     deinit {
+        sqlite3_progress_handler(handle, 0, nil, nil)
         statements.removeAll()
         sqlite3_close_v2(handle)
     }
@@ -83,6 +89,7 @@ package final class Connection {
 
     /// Runs statements that take no values.
     package func execute(_ sql: String) throws(TidemarkError) {
+        try refuseIfCancelled()
         guard sqlite3_exec(handle, sql, nil, nil, nil) == SQLITE_OK else { throw lastError() }
     }
 
@@ -108,11 +115,11 @@ package final class Connection {
     /// Swift does not import.
     var hasBrokenUniqueIndex: Bool { sqlite3_extended_errcode(handle) == SQLITE_CONSTRAINT | 8 << 8 }
 
-    var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
+    package var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
     /// Runs `body` after the statement `begin`. It commits, or rolls back if anything throws.
     func transaction<Result>(_ begin: String, _ body: () throws -> Result) throws -> Result {
-        try self[begin].run()
+        try self.begin(with: begin)
         do {
             let result = try body()
             try self["COMMIT"].run()
@@ -121,6 +128,59 @@ package final class Connection {
             // Some errors, a full disk among them, have rolled back already.
             if isInTransaction { try execute("ROLLBACK") }
             throw error
+        }
+    }
+
+    /// Runs `body` inside the open transaction, and takes back what it wrote if it throws.
+    package func savepoint<Result>(_ body: () throws -> Result) throws -> Result {
+        try self["SAVEPOINT part"].run()
+        do {
+            let result = try body()
+            try self["RELEASE part"].run()
+            return result
+        } catch {
+            if isInTransaction { try execute("ROLLBACK TO part; RELEASE part") }
+            throw error
+        }
+    }
+
+    /// SQLite's wait for another program's lock cannot be ended, so one that may be cancelled is made of short ones.
+    private func begin(with sql: String) throws {
+        let deadline = monotonicSeconds() + Double(Self.busyMilliseconds) / 1000
+        while let cancellation = Cancellation.current {
+            do {
+                try withPatience(seconds: Cancellation.secondsBetweenLooks) { _ = try self[sql].run() }
+                return
+            } catch {
+                guard sqlite3_errcode(handle) == SQLITE_BUSY, monotonicSeconds() < deadline else { throw error }
+                try cancellation.check()
+            }
+        }
+        try self[sql].run()
+    }
+
+    /// Runs `body`, which throws `CancellationError` as soon as this thread's task is cancelled.
+    ///
+    /// SQLite rolls the whole transaction back if it stops a statement that writes. No statement starts after that, so none
+    /// can commit alone. `body` must not commit, since a commit that is stopped may have happened.
+    package func cancellably<Result>(_ body: () throws -> Result) throws -> Result {
+        guard let current = Cancellation.current, cancellation == nil else { return try body() }
+        try current.check()
+        cancellation = current
+        defer { cancellation = nil }
+        do {
+            return try body()
+        } catch {
+            try current.check()
+            throw error
+        }
+    }
+
+    /// `cancellably` turns this error into `CancellationError`.
+    @inline(__always)
+    func refuseIfCancelled() throws(TidemarkError) {
+        if let cancellation, cancellation.isRequested {
+            throw TidemarkError(.store, "\(name): the work was cancelled.")
         }
     }
 
@@ -146,13 +206,17 @@ package final class Connection {
     }
 
     /// From now on its statements move the `WritePulse` as they run.
-    func beatWhileRunning() {
+    func beatWhileRunning() { beatsWhileRunning = true }
+
+    private func watchProgress() {
         sqlite3_progress_handler(
             handle, 20_000,
-            { _ in
-                WritePulse.beat()
-                return 0
-            }, nil)
+            { pointer in
+                guard let pointer else { return 0 }
+                let connection = Unmanaged<Connection>.fromOpaque(pointer).takeUnretainedValue()
+                if connection.beatsWhileRunning { WritePulse.beat() }
+                return connection.cancellation?.isRequested == true ? 1 : 0
+            }, Unmanaged.passUnretained(self).toOpaque())
     }
 
     /// Chooses whether later commits wait for the disk. Call it outside a transaction.

@@ -174,7 +174,7 @@ package final class Database: Sendable {
     /// Runs `body` as the only writer of any process. The files are checked again afterwards, since a
     /// commit counts only once it is known to be in them.
     private func takingTurn<Result>(_ body: (ConnectionPool) throws -> Result) throws -> Result {
-        try writerLock.holding {
+        try writerLock.holdingUnlessCancelled {
             try checkInPlace()
             let outcome = Swift.Result {
                 try withWriter { pool in
@@ -362,7 +362,7 @@ package final class Database: Sendable {
 
     private static var closed: TidemarkError { TidemarkError(.store, "The store is closed. Open a new container.") }
 
-    private static var nestedWrite: TidemarkError {
+    package static var nestedWrite: TidemarkError {
         TidemarkError(.usage, "A write was started inside another use of the store. Finish that first.")
     }
 

@@ -130,13 +130,22 @@ package final class LockFile: Sendable {
     private func waitForWriterRole(onWait: () -> Void) throws {
         if try !lock(Role.nextWriter.byte) {
             onWait()
-            try lock(Role.nextWriter.byte, waits: true)
+            try wait(for: .nextWriter)
         }
         defer { release(.nextWriter) }
         if try lock(Role.writer.byte) { return }
         onWait()
         // A process that is stopped here holds up every later writer.
-        try signed(as: .nextWriter) { _ = try lock(Role.writer.byte, waits: true) }
+        try signed(as: .nextWriter) { try wait(for: .writer) }
+    }
+
+    /// The kernel's wait cannot be ended, so one that may be cancelled asks again and again.
+    private func wait(for role: Role) throws {
+        let cancellation = Cancellation.current
+        while try !lock(role.byte, waits: cancellation == nil) {
+            try cancellation?.check()
+            pause(seconds: 0.001)
+        }
     }
 
     private func signedAsWriter<Result>(_ body: () throws -> Result) throws -> Result {

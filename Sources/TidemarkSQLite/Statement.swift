@@ -33,6 +33,7 @@ package final class Statement {
     package func insert(_ rows: [UnsafeBufferPointer<SQLValue>], numberedFrom first: Int, ending: [SQLValue]) throws
         -> Int
     {
+        try connection.refuseIfCancelled()
         defer { sqlite3_reset(handle) }
         var index: Int32 = 0
         for (offset, row) in rows.enumerated() {
@@ -123,6 +124,7 @@ package final class Statement {
     }
 
     private func bind(_ values: [SQLValue]) throws(TidemarkError) {
+        try connection.refuseIfCancelled()
         precondition(values.count == sqlite3_bind_parameter_count(handle), "every parameter needs a value")
         var index: Int32 = 0
         for value in values { try bind(value, after: &index) }

@@ -64,27 +64,24 @@ package final class Store: Sendable {
         _ origin: Transaction.Origin = .local, author: String? = nil, isDurable: Bool = true,
         _ body: (Transaction) throws -> Result
     ) throws -> Result {
-        var shouldNotify = false
-        var hasErased = false
-        var hasDiscardedFiles = false
-        let result = try database.write(isDurable: isDurable) { connection in
-            let snapshot = try Snapshot(on: connection, schemas: schemas, rights: rights, keyring: keyring.current)
-            let transaction = try Transaction(
-                origin: origin, snapshot: snapshot, author: author, path: database.path, environment: environment)
-            let result = try body(transaction)
-            try transaction.finish()
-            shouldNotify = transaction.shouldNotify
-            hasErased = transaction.rows.hasErased || !transaction.rows.files.erasedFiles.isEmpty
-            hasDiscardedFiles = transaction.files.hasDiscarded
-            return result
+        try commit(isDurable: isDurable) { try $0.run(origin, author: author, body) }
+    }
+
+    /// Commits all the transactions that `body` makes in the session together, or none if it throws.
+    package func commit<Result>(isDurable: Bool = true, _ body: (WriteSession) throws -> Result) throws -> Result {
+        let (result, effects) = try database.write(isDurable: isDurable) { connection in
+            let session = WriteSession(of: self, on: connection, schemas: schemas, rights: rights)
+            let result = try body(session)
+            try session.requireOpen()
+            return (result, session.effects)
         }
-        if shouldNotify {
+        if effects.contains(.isNews) {
             notify()
             database.announceCommit()
         }
         // The commit stands whatever happens here. The next collection tries again, and reports what is in the way.
-        if hasDiscardedFiles { try? FileCollector(in: self).purge() }
-        database.scrubLog(afterErasing: hasErased)
+        if effects.contains(.discardsFiles) { try? FileCollector(in: self).purge() }
+        database.scrubLog(afterErasing: effects.contains(.erases))
         return result
     }
 

@@ -7,14 +7,17 @@ import TidemarkStore
 /// A class cannot change while its program runs. So the store is migrated to the classes' model on
 /// opening, and a context refuses to read a store that another program has migrated since.
 struct ClassMap: Sendable {
-    private(set) var model: Model
+    var model: Model
     /// By entity number.
     let infos: [ClassInfo]
+    /// Whether any class is `SelfUpdating`.
+    let hasSaveHooks: Bool
 
     init(_ classes: [ManagedObject.Type]) throws {
         model = try Model(for: classes)
         let all = ClassInfo.closure(of: classes)
         infos = model.entities.compactMap { entity in all.first { $0.spec.name == entity.name } }
+        hasSaveHooks = all.contains { $0.type is any SelfUpdating.Type }
     }
 
     /// What a class gives a new object's attribute, as JSON.
@@ -23,22 +26,12 @@ struct ClassMap: Sendable {
         return declaration.initialColumn().map(attribute.columnType.json)
     }
 
-    /// Migrates the store to these classes if it must, and returns them with the store's model, which may know more
-    /// original names.
-    func fitted(to store: Store) throws -> ClassMap {
-        store.prefer(model)
-        var fitted = self
-        fitted.model = try store.read(unchangedModel) ?? store.migrate(to: model, isOfClasses: true)
-        try store.pinModelToClasses()
-        return fitted
-    }
-
     /// The store's model if it can serve these classes without a migration, or else nil.
     ///
     /// An initial value such as today's date looks constant within one launch, and so becomes a default.
     /// It must neither migrate the store at every launch, nor be refused as a model that the store has
     /// left. New objects get the initial value all the same.
-    private func unchangedModel(in snapshot: Snapshot) throws -> Model? {
+    func unchangedModel(in snapshot: Snapshot) throws -> Model? {
         guard let stored = snapshot.model, stored != model else { return snapshot.model }
         guard let own = try? model.inheritingOriginalNames(from: stored) else { return nil }
         func isAlike(ignoringDefaults isIgnored: (PropertySpec) -> Bool) -> Bool {
@@ -70,6 +63,10 @@ struct ClassMap: Sendable {
         throw Self.leftBehind(model, by: stored)
     }
 
+    static func lacking(_ type: ManagedObject.Type) -> TidemarkError {
+        TidemarkError(.model, "\(type) is not in the container's model. Add it to the container's classes.")
+    }
+
     /// The error for a program whose model the store has left. It lists how the two differ.
     static func leftBehind(_ model: Model, by stored: Model?) -> TidemarkError {
         var differences = ""
@@ -81,26 +78,5 @@ struct ClassMap: Sendable {
             .model,
             "The store has moved on from this program's model. Update the program. "
                 + "The store's model:\(differences)")
-    }
-}
-
-extension Store {
-    /// Adopts a program's model, and returns it as the store has it.
-    func migrate(to model: Model, isOfClasses: Bool = false) throws -> Model {
-        prefer(model)
-        if let stored = try read(\.model), stored == (try? model.inheritingOriginalNames(from: stored)) {
-            return stored
-        }
-        let adopted = try write(.migration) { transaction in
-            // Two versions of a program would otherwise migrate one store to and fro.
-            guard try !transaction.snapshot.hasLeft(model) else {
-                throw ClassMap.leftBehind(model, by: transaction.snapshot.model)
-            }
-            try transaction.migrator.adopt(model)
-            if isOfClasses { try transaction.snapshot.pinModelToClasses() }
-            return transaction.snapshot.model ?? model
-        }
-        prefer(adopted)
-        return adopted
     }
 }

@@ -1,4 +1,3 @@
-import Dispatch
 import FoundationEssentials
 import TidemarkOS
 import TidemarkSQLite
@@ -22,9 +21,19 @@ public enum StoreKind: Hashable, Sendable {
 
 /// A store and the contexts that read and write it. It is ready when its initialiser returns.
 ///
-/// Any thread may use it. Read on the main actor through `viewContext`, and write in
-/// `performBackgroundTask` or through `newBackgroundContext()`.
+/// Any thread may use it, and other processes may share its file. A write is all or nothing, and is on the disk when it returns.
+/// A read sees one commit, and on disk never waits for a write.
+///
+/// ```swift
+/// let container = try PersistentContainer(for: [Expense.self], store: .inMemory)
+/// try await container.write { context in Expense(context: context).title = "Lunch" }
+/// let count = try await container.read { context in try context.count(Expense.self) }
+/// ```
 public final class PersistentContainer: Sendable {
+    /// Each has a thread and a connection.
+    private static let maxBackgroundTasks: Int = 16
+    private static let maxReads: Int = 8
+
     /// Where the objects are kept.
     public let storeKind: StoreKind
     package let store: Store
@@ -33,18 +42,31 @@ public final class PersistentContainer: Sendable {
     /// The model that a new context starts with. It learns of a later one at its first read.
     private let modelAtOpening: Model?
     private let unlocker: Locked<Unlocker?> = Locked(nil)
+    // Reads have threads of their own, so that saves which wait for the lock cannot hold them up.
+    private let backgroundTasks: Turnstile = Turnstile(places: maxBackgroundTasks)
+    private let reads: Turnstile = Turnstile(places: maxReads)
+    private let writes: Turnstile = Turnstile(places: 1)
     /// The view context, once it has been asked for.
     @MainActor private var view: Context?
 
     /// Opens a store for these classes, their superclasses, and all that their relationships lead to.
     public convenience init(for classes: [ManagedObject.Type], store kind: StoreKind = .standard) throws {
-        try self.init(ClassMap(classes), store: kind)
+        try self.init(for: classes, store: kind, stages: [])
+    }
+
+    /// Opens a store for these classes, and runs the stages that it has not had yet, in their order.
+    public convenience init(
+        for classes: [ManagedObject.Type], store kind: StoreKind = .standard, stages: [MigrationStage]
+    )
+        throws
+    {
+        try self.init(ClassMap(classes), store: kind, stages: stages)
     }
 
     /// Opens a store whose objects are reached by name. Without a model, it keeps the one that it has, if any.
     public convenience init(model: Model? = nil, store kind: StoreKind = .standard) throws {
         let store = try Self.open(kind)
-        if let model { _ = try store.migrate(to: model) }
+        if let model { try StoreOpener(store: store).adopt(model) }
         try self.init(store, classes: nil)
     }
 
@@ -52,21 +74,31 @@ public final class PersistentContainer: Sendable {
     public static func open(for classes: [ManagedObject.Type], store kind: StoreKind = .standard) async throws
         -> PersistentContainer
     {
+        try await open(for: classes, store: kind, stages: [])
+    }
+
+    /// Opens a store and runs its new stages without blocking the caller's thread. Cancelling the task stops the migration,
+    /// and leaves the store as it was.
+    public static func open(
+        for classes: [ManagedObject.Type], store kind: StoreKind = .standard, stages: [MigrationStage]
+    )
+        async throws -> PersistentContainer
+    {
         let map = try ClassMap(classes)
-        return try await offloading { try PersistentContainer(map, store: kind) }
+        return try await offloadingCancellably { try PersistentContainer(map, store: kind, stages: stages) }
     }
 
     /// Opens a store whose objects are reached by name, without blocking the caller's thread.
     public static func open(model: Model? = nil, store kind: StoreKind = .standard) async throws -> PersistentContainer
     {
-        try await offloading { try PersistentContainer(model: model, store: kind) }
+        try await offloadingCancellably { try PersistentContainer(model: model, store: kind) }
     }
 
     package convenience init(_ store: Store) throws { try self.init(store, classes: nil) }
 
-    private convenience init(_ classes: ClassMap, store kind: StoreKind) throws {
+    private convenience init(_ classes: ClassMap, store kind: StoreKind, stages: [MigrationStage]) throws {
         let store = try Self.open(kind)
-        try self.init(store, classes: classes.fitted(to: store))
+        try self.init(store, classes: StoreOpener(store: store).adopt(classes, running: stages))
     }
 
     private init(_ store: Store, classes: ClassMap?) throws {
@@ -98,14 +130,47 @@ public final class PersistentContainer: Sendable {
     }
 
     /// A new context with a private queue.
-    public func newBackgroundContext() -> BackgroundContext { BackgroundContext(newContext(.privateQueue)) }
+    public func newBackgroundContext() -> BackgroundContext {
+        BackgroundContext(newContext(.privateQueue), threads: backgroundTasks)
+    }
 
-    /// Runs `body` on a new background context.
+    /// Runs `body` on a new background context. Sixteen such closures run at a time, and the others wait without a thread.
     @discardableResult
     public func performBackgroundTask<Result: Sendable>(_ body: @escaping @Sendable (Context) throws -> Result)
         async throws -> Result
     {
         try await newBackgroundContext().perform(body)
+    }
+
+    /// Runs `body` alone among all writers of the store, other processes included, and saves when it returns.
+    ///
+    /// The context sees the latest commit. If `body` throws or the task is cancelled, nothing is left of it, not even what it
+    /// saved or imported on the way. Every other writer waits meanwhile, so do slow work before.
+    @discardableResult
+    public func write<Result: Sendable>(_ body: @escaping @Sendable (Context) throws -> Result) async throws -> Result {
+        try Task.checkCancellation()
+        return try await writes.run { try self.writeAndWait(body) }
+    }
+
+    /// The same as ``write(_:)``, on this thread.
+    @discardableResult
+    public func writeAndWait<Result: Sendable>(_ body: @Sendable (Context) throws -> Result) throws -> Result {
+        try store.commit { try newContext(.privateQueue).saving(in: $0, body) }
+    }
+
+    /// Runs `body` with a read-only context that sees one commit throughout, whatever is written meanwhile.
+    public func read<Result: Sendable>(_ body: @escaping @Sendable (Context) throws -> Result) async throws -> Result {
+        try Task.checkCancellation()
+        return try await reads.run { try self.readAndWait(body) }
+    }
+
+    /// The same as ``read(_:)``, on this thread.
+    public func readAndWait<Result: Sendable>(_ body: @Sendable (Context) throws -> Result) throws -> Result {
+        let context = newContext(.privateQueue)
+        context.isReadOnly = true
+        let result = try context.source.readingOneCommit { try body(context) }
+        try context.tracker.throwDeferredError()
+        return result
     }
 
     /// Gives it the keys of sealed attributes, in place of any earlier ones. It returns once all the values that they open
@@ -175,14 +240,5 @@ public final class PersistentContainer: Sendable {
 
     func newContext(_ kind: Context.ConcurrencyKind) -> Context {
         Context(store: store, classes: classes, model: modelAtOpening, concurrencyKind: kind)
-    }
-}
-
-/// Runs work that blocks on a thread of its own, so that it holds up none of the concurrency runtime's few.
-package func offloading<Result: Sendable>(_ work: @escaping @Sendable () throws -> Result) async throws -> Result {
-    try await withCheckedThrowingContinuation { continuation in
-        _ = Worker(name: "tidemark.offloaded") {
-            continuation.resume(with: Swift.Result(catching: work))
-        }
     }
 }

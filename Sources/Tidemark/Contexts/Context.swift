@@ -1,11 +1,19 @@
 import TidemarkBase
 import TidemarkModel
+import TidemarkOS
 import TidemarkStore
 
 /// A scratch pad of objects, with one instance for each id.
 ///
 /// Edits stay in the context until `save()` writes all of them or none, and its fetches see them
-/// meanwhile. It belongs to the main actor or to a `BackgroundContext`.
+/// meanwhile. It belongs to the main actor, to a ``BackgroundContext``, or to one closure of the container.
+///
+/// ```swift
+/// try await container.write { context in
+///     let unpaid = FetchRequest<Expense>(where: #Predicate { !$0.paid })
+///     for expense in try context.fetch(unpaid) { expense.paid = true }
+/// }
+/// ```
 public final class Context {
     // A context only coordinates. Its state is in the parts below, and each method forwards to one
     // of them, or to a type that lives for one operation, such as `Saver` or `Fetcher`.
@@ -48,6 +56,12 @@ public final class Context {
     let editor: ContextEditor
     /// Nil unless the context merges changes automatically.
     private(set) var merger: Merger?
+    /// Nil unless undo is enabled.
+    var undoHistory: UndoHistory?
+    /// The save that another thread is making, if there is one.
+    var backgroundSave: BackgroundSave?
+    /// Hears of each read of a property, by slot, while a results controller names a section.
+    var onRead: ((ManagedObject, Int) -> Void)?
 
     init(
         store: Store,
@@ -102,6 +116,11 @@ public final class Context {
         try existingObject(with: id) as? Object
     }
 
+    /// The object of this class that has this key, if there is one. A key of several attributes takes a value for each.
+    public func existingObject<Object: ManagedObject>(_ type: Object.Type, key values: Any...) throws -> Object? {
+        try existingObject(type, with: ObjectID(of: type, key: values, in: model))
+    }
+
     /// The object with this id, as a fault if it has not been read. If there is none, it turns out deleted when it is used.
     public func object(with id: ObjectID) -> ManagedObject { resolver.object(with: id) }
 
@@ -131,6 +150,39 @@ public final class Context {
     /// `visit` may edit and save; an object that has gone by its turn is passed over.
     public func enumerate<Object>(_ request: FetchRequest<Object>, _ visit: (Object) throws -> Void) throws {
         try Fetcher(request, in: self).enumerate(visit)
+    }
+
+    /// Works out sums and the like over what a request selects, unsaved changes included.
+    ///
+    /// ```swift
+    /// let (count, total) = try context.aggregate(FetchRequest<Expense>(), .count, .sum(\.amount))
+    /// ```
+    public func aggregate<Object, each Value>(
+        _ request: FetchRequest<Object>, _ aggregates: repeat Aggregate<Object, each Value>
+    ) throws -> (repeat each Value) {
+        let summarizer = try Summarizer(request, in: self, columns: SummaryColumn.list(repeat each aggregates))
+        var row = SummaryRow(try summarizer.rows().first ?? [], in: self)
+        return (repeat try (each aggregates).read(row.next()))
+    }
+
+    /// Works out sums and the like for each group of what a request selects. The groups come in the order of their keys.
+    ///
+    /// ```swift
+    /// for (day, total) in try context.groups(of: request, by: .period(.day, of: \.date), computing: .sum(\.amount)) { … }
+    /// ```
+    public func groups<Object, Key, each Value>(
+        of request: FetchRequest<Object>, by grouping: Grouping<Object, Key>,
+        computing aggregates: repeat Aggregate<Object, each Value>
+    ) throws -> [(key: Key, value: (repeat each Value))] {
+        let columns = grouping.columns + SummaryColumn.list(repeat each aggregates)
+        var groups: [(key: Key, value: (repeat each Value))] = []
+        for values in try Summarizer(request, in: self, columns: columns).rows() {
+            var row = SummaryRow(values, in: self)
+            let key = try grouping.read(&row)
+            let value = (repeat try (each aggregates).read(row.next()))
+            groups.append((key: key, value: value))
+        }
+        return groups
     }
 
     // MARK: Inserting and deleting
@@ -169,14 +221,80 @@ public final class Context {
     @discardableResult
     public func erase(_ ids: [ObjectID]) throws -> Int { try Saver(for: self).erase(ids) }
 
+    // MARK: Batch operations
+
+    /// Changes every saved object that a request selects, without making objects, and returns how many it selected.
+    ///
+    /// It commits by itself, all or nothing, and keeps the model's checks and those of ``SelfValidating`` classes. The changes sync
+    /// and reach other contexts. It passes over the context's unsaved changes, ``SelfUpdating`` hooks and undo.
+    ///
+    /// ```swift
+    /// try context.batchUpdate(overdue, .set(\.paid, to: true), .change(\.amount) { $0 * 1.1 })
+    /// ```
+    @discardableResult
+    public func batchUpdate<Object>(_ request: FetchRequest<Object>, _ assignments: Assignment<Object>...) throws -> Int
+    {
+        try BatchOperation(request, in: self).update(assignments)
+    }
+
+    /// Deletes every saved object that a request selects, by the model's delete rules, and returns how many it selected. It
+    /// commits as ``batchUpdate(_:_:)`` does.
+    @discardableResult
+    public func batchDelete<Object>(_ request: FetchRequest<Object>) throws -> Int {
+        try BatchOperation(request, in: self).delete()
+    }
+
+    // MARK: Undo
+
+    /// Whether edits are recorded for ``undo()``. Clearing it forgets every step, as ``rollback()`` and ``reset()`` do.
+    public var isUndoEnabled: Bool {
+        get { undoHistory != nil }
+        set { undoHistory = newValue ? undoHistory ?? UndoHistory(of: self) : nil }
+    }
+
+    /// Whether there is a step to undo.
+    public var canUndo: Bool { undoHistory?.canUndo ?? false }
+    /// Whether there is an undone step to make again. A new edit forgets them all.
+    public var canRedo: Bool { undoHistory?.canRedo ?? false }
+
+    /// Makes one step of all that `body` edits, even if it saves or throws. Edits outside it form a step up to the next save.
+    @discardableResult
+    public func undoable<Result>(_ body: () throws -> Result) rethrows -> Result {
+        guard let undoHistory else { return try body() }
+        return try undoHistory.grouping(body)
+    }
+
+    /// Takes back the latest step, saved or not, in edits that the next save writes. With no step, it does nothing.
+    ///
+    /// Deleted objects come back with what their delete cascaded to, each in its place. What another writer has changed since
+    /// is left alone, and so is a new object that another writer has changed or linked to.
+    public func undo() throws { try undoHistory?.undo() }
+
+    /// Makes the latest undone step again, by the same rules.
+    public func redo() throws { try undoHistory?.redo() }
+
     // MARK: Saving and discarding
 
     /// Whether there is anything to save.
     public var hasChanges: Bool { tracker.hasChanges }
 
+    /// The objects that the next save inserts.
+    public var insertedObjects: Set<ManagedObject> { tracker.objects { $0.isInserted && !$0.wasDeleted } }
+    /// The saved objects whose values or to-manys have been edited.
+    public var updatedObjects: Set<ManagedObject> { tracker.objects { !$0.isInserted && !tracker.isDeleting($0) } }
+    /// The saved objects that the next save deletes, with those that cascade from them.
+    public var deletedObjects: Set<ManagedObject> { tracker.objects { !$0.isInserted && tracker.isDeleting($0) } }
+
     /// Writes every change to the parent context, or to the store in one transaction. If it throws, nothing is written
     /// and the edits stay; for a broken rule, the error's `failures` lists every one.
     public func save() throws { try Saver(for: self).save() }
+
+    /// Saves the view context as ``save()`` does, while the main actor stays free.
+    ///
+    /// Another thread waits for the lock and writes the changes as they are at this call. Edits that are made meanwhile stay for
+    /// the next save. Cancelling the task ends the wait for the lock, and the edits stay.
+    @MainActor
+    public func saveInBackground() async throws { try await BackgroundSave.run(for: self) }
 
     /// Discards every edit, insert and delete since the last save.
     public func rollback() { Reverter(for: self).rollback() }
@@ -265,6 +383,16 @@ public final class Context {
     /// it must not be saved again.
     func writeChanges(in transaction: Transaction) throws {
         try Saver(for: self).writeChanges(in: transaction)
+    }
+
+    /// Runs `body` with every read and write of this context going through a session, and then saves to that.
+    func saving<Result>(in session: WriteSession, _ body: (Context) throws -> Result) throws -> Result {
+        try source.working(in: session) {
+            let result = try body(self)
+            try save()
+            try Cancellation.current?.check()
+            return result
+        }
     }
 
     /// Runs `body` with every read of this context going through one snapshot.

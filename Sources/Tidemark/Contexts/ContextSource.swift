@@ -15,6 +15,8 @@ final class ContextSource {
     private(set) var model: Model?
     /// An open snapshot that reads go through in place of the store.
     private var pinnedSnapshot: Snapshot?
+    /// The open session that reads and writes go through in place of the store, inside `PersistentContainer.write`.
+    private var ownSession: WriteSession?
     /// Its index is by the model's properties, so it must hear of a new model.
     private let tracker: ChangeTracker
 
@@ -29,25 +31,50 @@ final class ContextSource {
     // MARK: Snapshots
 
     /// Whether reads go through a snapshot that is already open, and may miss the latest commits.
-    var isPinned: Bool { pinnedSnapshot != nil }
+    var isPinned: Bool { pinnedSnapshot != nil || ownSession != nil || parent?.source.isPinned == true }
+
+    var session: WriteSession? { ownSession ?? parent?.source.session }
 
     /// Runs `body` on a snapshot of the store, even if there is a parent.
     func read<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
         if let pinnedSnapshot { return try body(pinnedSnapshot) }
-        return try store.read { snapshot in
+        func adoptingModel(of snapshot: Snapshot) throws -> Result {
             try adoptModel(of: snapshot)
             return try body(snapshot)
         }
+        if let ownSession { return try adoptingModel(of: ownSession.snapshot()) }
+        if let parent, parent.source.isPinned { return try parent.source.read(adoptingModel) }
+        return try store.read(adoptingModel)
     }
 
-    /// Reads for a query that was built from `model`, and throws if the store has another by now.
+    /// Runs a transaction, which commits by itself unless a session is open.
+    func write<Result>(_ origin: Transaction.Origin, author: String?, _ body: (Transaction) throws -> Result) throws
+        -> Result
+    {
+        func adoptingModel(of transaction: Transaction) throws -> Result {
+            try adoptModel(of: transaction.snapshot)
+            return try body(transaction)
+        }
+        if let session { return try session.write(origin, author: author, adoptingModel) }
+        return try store.write(origin, author: author, adoptingModel)
+    }
+
+    /// Runs `body` with every read and write going through this session.
+    func working<Result>(in session: WriteSession, _ body: () throws -> Result) throws -> Result {
+        try adoptModel(of: session.snapshot())
+        ownSession = session
+        defer { ownSession = nil }
+        return try body()
+    }
+
+    /// Reads for a query that was built from `model`, and throws if the store has another by now. It can be cancelled.
     func readWithSameModel<Result>(_ body: (Snapshot) throws -> Result) throws -> Result {
         let expected = model
         return try read { snapshot in
             guard snapshot.model == expected else {
                 throw TidemarkError(.model, "The store's model changed during the fetch. Fetch again.")
             }
-            return try body(snapshot)
+            return try snapshot.cancellably { try body(snapshot) }
         }
     }
 
@@ -60,7 +87,8 @@ final class ContextSource {
 
     /// Runs `body` with every read seeing the same commit.
     func readingOneCommit<Result>(_ body: () throws -> Result) throws -> Result {
-        try read { snapshot in try reading(through: snapshot, body) }
+        if isPinned { return try body() }
+        return try read { snapshot in try reading(through: snapshot, body) }
     }
 
     /// Follows the store's model. Classes cannot, so with classes it throws if the model differs.
@@ -69,6 +97,12 @@ final class ContextSource {
         try classes?.requireModel(snapshot.model)
         model = snapshot.model
         tracker.discardIndex()
+    }
+
+    /// With a model, a name that no object has is a misspelling. Without one, objects may yet bring it.
+    func undeclaredNames(for query: Query) -> PathWalk.UndeclaredNames? {
+        guard query.entity != nil else { return nil }
+        return { entity, name in try self.read { try $0.undeclaredNames(of: entity, wanted: name) } }
     }
 
     // MARK: Objects
@@ -111,7 +145,7 @@ final class ContextSource {
     }
 
     /// Whether any ancestor has changes, so that the store cannot answer in the parent's place.
-    private var hasUnsavedChanges: Bool {
+    var hasUnsavedChanges: Bool {
         guard let parent else { return false }
         return parent.hasChanges || parent.source.hasUnsavedChanges
     }

@@ -35,6 +35,14 @@ final class ObjectResolver {
         return known.first { !$0.wasDeleted } ?? known.first
     }
 
+    /// The object that a saved link leads to, if the next save deletes it and so clears the link. The link must not seem to
+    /// lead to a new object that has taken the key.
+    func deletedTarget(id: Bytes, of relationship: Property) -> ManagedObject? {
+        guard tracker.hasDeletes, relationship.inverse.spec.onDelete != .noAction else { return nil }
+        let instances = relationship.target.family.compactMap { registry[PresentKey(entity: $0.presentName, id: id)] }
+        return instances.first(where: tracker.isDeleting)
+    }
+
     /// The instance for this key, which is a new fault if the context has none.
     func fault(_ key: PresentKey) -> ManagedObject {
         knownObject(key) ?? newFault(key, entity: source.model?.entity(named: key.entity))

@@ -99,11 +99,21 @@ extension AttributeCodec where Value: Codable {
     fileprivate static var asJSON: AttributeCodec {
         func decoded(_ json: Bytes) -> Value? { try? JSONValue(canonical: json).decoded(as: Value.self) }
         let empty = cases.first ?? decoded("[]") ?? decoded("{}")
+        func encoded(_ value: Value) -> JSONValue? {
+            let json = try? JSONValue(encoding: value)
+            // A set has its elements in another order at every launch.
+            guard Value.self is any AnySet.Type, let elements = json?.elements else { return json }
+            return JSONValue(elements.sorted { $0.json < $1.json })
+        }
         return AttributeCodec<JSONValue>.json.wrapped(
-            samples: cases, empty: empty, inner: { try? JSONValue(encoding: $0) },
-            outer: { try? $0.decoded(as: Value.self) })
+            samples: cases, empty: empty, inner: encoded, outer: { try? $0.decoded(as: Value.self) })
     }
 }
+
+/// A `Set` of any element.
+protocol AnySet {}
+
+extension Set: AnySet {}
 
 /// A type with a column type of its own.
 protocol StoredValue {

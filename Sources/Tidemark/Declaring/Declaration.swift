@@ -46,6 +46,7 @@ final class AttributeDeclaration<Value>: Declaration {
     private let hasRead: Bool
     private let encode: ((Value) -> SQLValue?)?
     private let isOptional: Bool
+    private let holdsCodable: Bool
     private let options: [AttributeOption]
     private let initial: (() -> Value)?
     /// Whether the initial value differs from one object to the next, as `UUID()` does.
@@ -58,6 +59,7 @@ final class AttributeDeclaration<Value>: Declaration {
         hasRead = codec?.read != nil
         encode = codec?.encode
         isOptional = codec?.isOptional ?? false
+        holdsCodable = codec?.type == .json
         read = codec?.read ?? { _, _, _ in preconditionFailure("Only a codec with an empty value reads directly.") }
     }
 
@@ -86,7 +88,20 @@ final class AttributeDeclaration<Value>: Declaration {
         if let stored = object.undecodedValues?[slot], wouldDestroy(stored, with: column, in: object) {
             return refuseToReplace(stored, in: object)
         }
+        if holdsCodable, isSameButForSets(value, column: column, in: object) { return }
         object.setColumn(slot, to: column)
+    }
+
+    /// Whether the object has an equal value, whose JSON at most has the elements of sets in another order. Equality alone would
+    /// not do, since a type's `==` may pass over some of its members.
+    private func isSameButForSets(_ value: Value, column: SQLValue, in object: ManagedObject) -> Bool {
+        func isEqual<Known: Equatable>(_ new: Known, to old: Value) -> Bool { new == old as? Known }
+        guard !object.isNew, object.edits?.invalid[slot] == nil, let json = column.text,
+            let stored = object.column(slot).text, stored.count == json.count
+        else { return false }
+        if stored == json { return value is any AnySet }
+        guard let new = value as? any Equatable, let old = codec?.decode(.text(stored)) else { return false }
+        return stored.sorted() == json.sorted() && isEqual(new, to: old)
     }
 
     /// Whether the new value may have been made from the stand-in for a stored value that did not decode.
@@ -190,12 +205,14 @@ final class AttributeDeclaration<Value>: Declaration {
 /// A `@ToOne` or a `@ToMany`.
 final class RelationshipDeclaration: Declaration {
     private let target: ManagedObject.Type
+    private let startsEmpty: Bool
     private var spec: PropertySpec = PropertySpec(name: "")
 
     init(
         to target: ManagedObject.Type, isMany: Bool, inverse: String?, onDelete: DeleteRule,
-        options: [RelationshipOption]
+        options: [RelationshipOption], startsEmpty: Bool = true
     ) {
+        self.startsEmpty = startsEmpty
         self.target = target
         spec.isMany = isMany
         spec.inverse = inverse
@@ -221,6 +238,6 @@ final class RelationshipDeclaration: Declaration {
         spec.name = name
         spec.target = ClassInfo.entityName(of: target)
         entity.properties.append(spec)
-        return nil
+        return startsEmpty ? nil : "a relationship starts empty. Link its objects in a convenience initialiser."
     }
 }

@@ -11,6 +11,18 @@ public struct ToOne<Target: ManagedObject>: DeclaringWrapper {
                 to: Target.self, isMany: false, inverse: inverse, onDelete: onDelete, options: options) : nil
     }
 
+    /// A to-one that is declared with `= nil`.
+    public init(
+        wrappedValue: @autoclosure () -> Target?, inverse: String? = nil, onDelete: DeleteRule = .nullify,
+        _ options: RelationshipOption...
+    ) {
+        declaration =
+            Declaration.isWanted
+            ? RelationshipDeclaration(
+                to: Target.self, isMany: false, inverse: inverse, onDelete: onDelete, options: options,
+                startsEmpty: wrappedValue() == nil) : nil
+    }
+
     /// A to-one with no inverse, unless the other side names this.
     public init() { self.init(inverse: nil) }
 
@@ -52,6 +64,18 @@ public struct ToMany<Target: ManagedObject>: DeclaringWrapper {
             Declaration.isWanted
             ? RelationshipDeclaration(
                 to: Target.self, isMany: true, inverse: inverse, onDelete: onDelete, options: options) : nil
+    }
+
+    /// A to-many that is declared with `= []`.
+    public init(
+        wrappedValue: @autoclosure () -> [Target], inverse: String? = nil, onDelete: DeleteRule = .nullify,
+        _ options: RelationshipOption...
+    ) {
+        declaration =
+            Declaration.isWanted
+            ? RelationshipDeclaration(
+                to: Target.self, isMany: true, inverse: inverse, onDelete: onDelete, options: options,
+                startsEmpty: wrappedValue().isEmpty) : nil
     }
 
     /// A to-many with no inverse, unless the other side names this.

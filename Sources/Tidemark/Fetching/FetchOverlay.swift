@@ -6,8 +6,6 @@ import TidemarkModel
 /// query follows a relationship to changed objects, the source cannot answer that part of it, so the part is left out
 /// and asked of each object that the source gives.
 struct FetchOverlay {
-    private typealias Matcher = (ManagedObject.Subject) throws -> Bool
-
     /// Limits and offsets below this can be added up without overflow.
     private static let maxLimit: Int = 1 << 60
 
@@ -19,7 +17,7 @@ struct FetchOverlay {
     let rechecksCondition: Bool
     /// Whether the source's objects come in no useful order.
     let needsSorting: Bool
-    private let condition: Matcher
+    private let meetsCondition: (ManagedObject) throws -> Bool
 
     /// Nil if the source's answer stands as it is.
     init?(_ query: Query, over tracker: ChangeTracker) throws {
@@ -27,8 +25,7 @@ struct FetchOverlay {
         if !query.relationships.isEmpty { tracker.uncheckedLists.checkAll() }
         let index = tracker.currentIndex()
         let changedCount = index.count(in: query)
-        let condition = query.condition.matcher(for: ManagedObject.Subject.self)
-        self.condition = condition
+        meetsCondition = query.matcher()
         rechecksCondition = Self.reachesChanges(query.asking(query.condition), in: index)
         needsSorting = Self.reachesChanges(query.asking(.constant(true), sortedBy: query.sorts), in: index)
         guard changedCount > 0 || rechecksCondition || needsSorting else { return nil }
@@ -38,7 +35,7 @@ struct FetchOverlay {
             guard let draft = tracker.drafts.object(with: object.key) else { return true }
             return draft === object
         }
-        matches = try candidates.filter { try Self.meets($0, condition) }
+        matches = try candidates.filter(meetsCondition)
 
         var source = query.asking(Self.withoutReachingChanges(query.condition, of: query, in: index))
         if query.isOrdered, !needsSorting {
@@ -56,15 +53,7 @@ struct FetchOverlay {
     /// Whether an object that the source gave belongs in the result, apart from `matches`.
     func keeps(_ object: ManagedObject) throws -> Bool {
         guard object.edits == nil else { return false }
-        return try !rechecksCondition || Self.meets(object, condition)
-    }
-
-    private static func meets(_ object: ManagedObject, _ condition: Matcher) throws -> Bool {
-        guard !object.wasDeleted, try condition(ManagedObject.Subject(object: object)) else {
-            return false
-        }
-        // Reading its values may have shown that it is gone.
-        return !object.wasDeleted
+        return try !rechecksCondition || meetsCondition(object)
     }
 
     /// Whether a query follows a relationship to an entity that has unsaved changes.
@@ -90,6 +79,18 @@ struct FetchOverlay {
 }
 
 extension Query {
+    /// A test of whether an object shows, meets the condition and has the words. No object may change while it is in use.
+    func matcher() -> (ManagedObject) throws -> Bool {
+        let meetsCondition = condition.matcher(for: ManagedObject.Subject.self)
+        return { object in
+            let subject = ManagedObject.Subject(object: object)
+            guard !object.wasDeleted, try meetsCondition(subject) else { return false }
+            guard try words.isEmpty || subject.hasWords(startingWith: words, as: object.entity) else { return false }
+            // Reading its values may have shown that it is gone.
+            return !object.wasDeleted
+        }
+    }
+
     /// A query of the same entity, with no limit or offset.
     fileprivate func asking(_ condition: Condition, sortedBy sorts: [Sort] = []) -> Query {
         var query = self

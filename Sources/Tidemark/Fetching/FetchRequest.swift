@@ -2,39 +2,24 @@ import FoundationEssentials
 import TidemarkBase
 import TidemarkModel
 
-/// One key of a sort. Nil comes first, text goes by its bytes, and ties go by id.
-public struct Sort<Object: ManagedObject>: Sendable {
-    enum Key {
-        case path(PartialKeyPath<Object> & Sendable)
-        case name(String)
-    }
-
-    let key: Key
-    let isDescending: Bool
-
-    /// By a stored property, perhaps of a related object.
-    public static func ascending(_ path: PartialKeyPath<Object> & Sendable) -> Sort {
-        Sort(key: .path(path), isDescending: false)
-    }
-    /// By a stored property, perhaps of a related object, greatest first.
-    public static func descending(_ path: PartialKeyPath<Object> & Sendable) -> Sort {
-        Sort(key: .path(path), isDescending: true)
-    }
-    /// By a dotted path of names.
-    public static func ascending(_ name: String) -> Sort { Sort(key: .name(name), isDescending: false) }
-    /// By a dotted path of names, greatest first.
-    public static func descending(_ name: String) -> Sort { Sort(key: .name(name), isDescending: true) }
-}
-
 /// Which objects to fetch. It runs as SQL, and the result includes the context's unsaved changes.
+///
+/// ```swift
+/// var request = FetchRequest<Expense>(where: #Predicate { $0.amount < 100 }, sortedBy: [.ascending(\.title, .natural)])
+/// request.search = "creme"
+/// let expenses = try context.fetch(request)
+/// ```
 public struct FetchRequest<Object: ManagedObject>: Sendable {
     private enum Filter {
         case predicate(Predicate<Object>?)
-        case text(String?, arguments: [JSONValue])
+        case text(String?, arguments: Result<[JSONValue], TidemarkError>)
     }
 
     private let entityName: String
-    private let filter: Filter
+    private var filter: Filter
+    /// Words to search for. An object must have each as the start of one of its own, whatever the case and accents. The entity
+    /// option `search` says which attributes count; without it, all text does.
+    public var search: String = ""
     /// The order. Without any, and without a limit or offset, it is whatever is quickest.
     public var sorts: [Sort<Object>]
     /// The maximum number of objects to fetch.
@@ -58,9 +43,26 @@ public struct FetchRequest<Object: ManagedObject>: Sendable {
     public init(where text: String, arguments: [JSONValue] = [], sortedBy sorts: [Sort<Object>] = [], limit: Int? = nil)
     {
         entityName = ClassInfo.entityName(of: Object.self)
-        filter = .text(text, arguments: arguments)
+        filter = .text(text, arguments: .success(arguments))
         self.sorts = sorts
         self.limit = limit
+    }
+
+    /// The same with plain Swift values as arguments, such as a `Date`, a `UUID`, an object, or an array of them.
+    @_disfavoredOverload
+    public init(where text: String, arguments: [Any?], sortedBy sorts: [Sort<Object>] = [], limit: Int? = nil) {
+        self.init(where: text, sortedBy: sorts, limit: limit)
+        filter = Self.filter(text, arguments: arguments)
+    }
+
+    /// The objects of an entity, by its name, with plain Swift values as arguments.
+    @_disfavoredOverload
+    public init(
+        entity: String, where text: String, arguments: [Any?], sortedBy sorts: [Sort<Object>] = [], limit: Int? = nil
+    )
+    where Object == ManagedObject {
+        self.init(entity: entity, sortedBy: sorts, limit: limit)
+        filter = Self.filter(text, arguments: arguments)
     }
 
     /// The objects of an entity, by its name.
@@ -70,9 +72,15 @@ public struct FetchRequest<Object: ManagedObject>: Sendable {
     )
     where Object == ManagedObject {
         entityName = entity
-        filter = .text(text, arguments: arguments)
+        filter = .text(text, arguments: .success(arguments))
         self.sorts = sorts
         self.limit = limit
+    }
+
+    /// An argument that has no JSON fails the fetch.
+    private static func filter(_ text: String, arguments: [Any?]) -> Filter {
+        let values = Result { () throws(TidemarkError) in try arguments.map(Constant.json(ofArgument:)) }
+        return .text(text, arguments: values.map { $0.map(JSONValue.init(canonical:)) })
     }
 
     /// Translates the request for the source's model. Throws if it has no form in SQL.
@@ -86,21 +94,16 @@ public struct FetchRequest<Object: ManagedObject>: Sendable {
         }
         query.limit = limit
         query.offset = offset
+        try query.search(for: search)
 
-        // With a model, a name that no object has is a misspelling. Without one, objects may yet bring it.
-        var undeclared: PathWalk.UndeclaredNames?
-        if query.entity != nil {
-            undeclared = { entity, name in
-                try source.read { try $0.undeclaredNames(of: entity, wanted: name) }
-            }
-        }
+        let undeclared = source.undeclaredNames(for: query)
         let start = PathWalk(entityName: query.entityName, entity: query.entity)
         switch filter {
         case .predicate(let predicate?):
             query.condition = try PredicateTranslator.condition(predicate, from: start)
         case .text(let text?, let arguments):
             query.condition = try ConditionParser.condition(
-                text, arguments: arguments, for: query, undeclared: undeclared)
+                text, arguments: arguments.get(), for: query, undeclared: undeclared)
         case .predicate(nil), .text(nil, _):
             break
         }
@@ -112,23 +115,6 @@ public struct FetchRequest<Object: ManagedObject>: Sendable {
     private func requireClass(of entity: Entity?, among classes: ClassMap?) throws {
         if Object.self == ManagedObject.self { return }
         if let entity, classes?.infos[entity.number].type == Object.self { return }
-        throw TidemarkError(
-            .model,
-            "\(Object.self) is not in the container's model. Add it to the container's classes.")
-    }
-}
-
-extension Sort {
-    fileprivate func translated(
-        from start: PathWalk, undeclared: PathWalk.UndeclaredNames?
-    ) throws -> Query.Sort {
-        var walk = start
-        switch key {
-        case .path(let path):
-            for name in try Probe.names(of: path) { try walk.step(name) }
-        case .name(let text):
-            for name in text.split(separator: ".") { try walk.step(String(name), undeclared: undeclared) }
-        }
-        return Query.Sort(try walk.operand(), isDescending: isDescending)
+        throw ClassMap.lacking(Object.self)
     }
 }

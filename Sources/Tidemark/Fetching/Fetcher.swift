@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkModel
+import TidemarkOS
 import TidemarkStore
 
 /// Runs one fetch request in a context.
@@ -15,6 +16,7 @@ struct Fetcher {
 
     /// Merges what is due and translates the request. Throws any error that the context has deferred.
     init<Object>(_ request: FetchRequest<Object>, in context: Context) throws {
+        try Cancellation.current?.check()
         context.mergeIfDue()
         if let failure = context.merger?.failure { throw failure }
         try context.tracker.throwDeferredError()
@@ -50,6 +52,7 @@ struct Fetcher {
         // These are found by the keys that they have at the start, which `visit` may change.
         let changed = Dictionary(selection.changedMatches.map { ($0.key, $0) }) { first, _ in first }
         try keys.forEachBatch { batch in
+            try Cancellation.current?.check()
             let rows = try context.source.rows(batch)
             let objects = zip(batch, rows).compactMap { key, row in
                 changed[key] ?? row.map(context.resolver.object(for:))
@@ -75,7 +78,7 @@ struct Fetcher {
     }
 
     /// The context's instances for what its source selects.
-    private static func sourceObjects(matching query: Query, in context: Context) throws -> [ManagedObject] {
+    static func sourceObjects(matching query: Query, in context: Context) throws -> [ManagedObject] {
         let source = context.source
         let resolver = context.resolver
         if let parent = context.parent {
@@ -84,7 +87,7 @@ struct Fetcher {
         }
         // A class's initialiser may use the store, which in memory has only one connection.
         let isOnDisk = source.store.database.path != nil
-        if resolver.isEmpty, query.readsOneTable, isOnDisk {
+        if resolver.isEmpty, query.readsOneTable, isOnDisk, source.session == nil {
             return try source.readWithSameModel { try resolver.firstObjects(matching: query, in: $0) }
         }
         // The rows come first, since making objects can run observers, and they may write.

@@ -83,6 +83,10 @@ struct Selection {
 
     /// Merges the changed objects into the source's order.
     private func forEachKeyInOrder(_ overlay: FetchOverlay, _ visit: (PresentKey) throws -> Void) throws {
+        let values = query.ranker(for: ManagedObject.Subject.self)
+        func rank(of object: ManagedObject) throws -> Rank {
+            Rank(key: object.key, values: try values(ManagedObject.Subject(object: object)))
+        }
         var ranks = try overlay.matches.map(rank)
         if overlay.needsSorting {
             try forEachUnchangedObject(overlay) { ranks.append(try rank(of: $0)) }
@@ -100,19 +104,7 @@ struct Selection {
         try waiting.forEach { try visit($0.key) }
     }
 
-    private func rank(of object: ManagedObject) throws -> Rank {
-        let scopes = [ManagedObject.Subject(object: object)]
-        return Rank(key: object.key, values: try query.sorts.map { try $0.operand.value(for: scopes) })
-    }
-
-    /// As SQL would order them.
     private func isInOrder(_ left: Rank, _ right: Rank) -> Bool {
-        for (index, sort) in query.sorts.enumerated() {
-            let type = sort.operand.type ?? .string
-            let order = type.compare(left.values[index], right.values[index])
-            if order == 0 { continue }
-            return sort.isDescending ? order > 0 : order < 0
-        }
-        return left.key.id < right.key.id
+        query.isInOrder((left.values, left.key.id), (right.values, right.key.id))
     }
 }

@@ -17,8 +17,8 @@ final class Merger {
     private struct Delta {
         /// Where the next merge starts in the store's feed. A child context has no cursor.
         let cursor: FeedCursor?
-        /// Nil if nothing has changed.
-        let entities: ChangedEntities?
+        /// The objects that have changed, or nil if any may have.
+        let keys: [PresentKey]?
         let refreshes: [Refresh]
     }
 
@@ -72,7 +72,7 @@ final class Merger {
     /// Merges if the source has changed. Every read of a property calls this, so the check is cheap.
     func mergeIfDue(into context: Context) {
         // A snapshot that is already open may be older than the generation.
-        guard !isRunning, !context.source.isPinned else { return }
+        guard !isRunning, !context.source.isPinned, context.backgroundSave?.holdsBackMerges != true else { return }
         context.parent?.mergeIfDue()
         let latest = context.source.store.generation + (context.parent?.notifier.version ?? 0)
         guard latest != generation else { return }
@@ -95,18 +95,18 @@ final class Merger {
         guard context.parent == nil else {
             // A parent has no feed of changes, so its child reads everything again.
             let refreshes = try Self.refreshes(of: registry.all, from: context.source.row)
-            return Delta(cursor: nil, entities: .all, refreshes: refreshes)
+            return Delta(cursor: nil, keys: nil, refreshes: refreshes)
         }
         return try context.read { snapshot in
             let end = FeedCursor(after: snapshot.lastChange)
             guard let keys = try changedKeys(in: snapshot) else {
                 let refreshes = try Self.refreshes(of: registry.all, from: snapshot.row)
-                return Delta(cursor: end, entities: .all, refreshes: refreshes)
+                return Delta(cursor: end, keys: nil, refreshes: refreshes)
             }
-            if keys.isEmpty { return Delta(cursor: end, entities: nil, refreshes: []) }
+            if keys.isEmpty { return Delta(cursor: end, keys: [], refreshes: []) }
             let objects = keys.compactMap { registry[$0] } + registry.aliases
             let refreshes = try Self.refreshes(of: objects, from: snapshot.row)
-            return Delta(cursor: end, entities: .named(Set(keys.map(\.entity))), refreshes: refreshes)
+            return Delta(cursor: end, keys: keys, refreshes: refreshes)
         }
     }
 
@@ -131,23 +131,23 @@ final class Merger {
     }
 
     private func apply(_ delta: Delta, to context: Context) {
-        guard let entities = delta.entities else { return }
+        guard delta.keys?.isEmpty != true else { return }
         for refresh in delta.refreshes { refresh.object.take(refresh.row) }
-        context.memberCaches.invalidate(affectedBy: entities)
-        context.notifier.noteChange(in: entities)
+        context.memberCaches.invalidate(affectedBy: delta.keys.map { .named(Set($0.map(\.entity))) } ?? .all)
+        context.notifier.note(delta.keys?.map(ContextChange.object) ?? [.everything])
     }
 
     private func noteSuccess(in context: Context) {
         guard failure != nil else { return }
         failure = nil
         retryTimer.noteSuccess()
-        context.notifier.notifyObservers(of: .all)
+        context.notifier.notifyObservers(of: [.everything])
     }
 
     private func noteFailure(_ error: any Error, in context: Context) {
         let isFirstFailure = failure == nil
         failure = error
-        if isFirstFailure { context.notifier.notifyObservers(of: .all) }
+        if isFirstFailure { context.notifier.notifyObservers(of: [.everything]) }
         guard context.concurrencyKind == .mainActor else { return }
         retryTimer.schedule { [waker] in waker.context?.mergeIfDue() }
     }

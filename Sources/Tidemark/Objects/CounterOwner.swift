@@ -43,6 +43,7 @@ extension CounterOwner where Self: ManagedObject {
             let sum = try column(after: addition)
             // Nobody else can add to a value that is not saved yet.
             guard !isNew, !edits.slots.contains(slot) else { return setColumn(slot, to: sum) }
+            objectContext?.undoHistory?.willAdd(addition, to: self, making: sum)
             edits.adds[slot] = edits.adds[slot, default: .zero] + addition.amount
             columns[slot] = sum
             didChange(slot: slot)

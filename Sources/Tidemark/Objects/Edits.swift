@@ -31,6 +31,15 @@ final class Edits {
     /// Why the save fails unless this object, which is not there, is created after all.
     var failureIfMissing: ValidationFailure?
 
+    /// What undo knows of a new object's insertion.
+    var insertion: UndoStep.Insertion?
+
+    /// Whether a save would neither write nor refuse anything for them.
+    var isEmpty: Bool {
+        let writesNothing = slots.isEmpty && adds.isEmpty && lists.isEmpty && undeclared.isEmpty
+        return writesNothing && invalid.isEmpty && refusedAdds.isEmpty && failureIfMissing == nil
+    }
+
     /// Records that a value was set, which replaces any invalid one, and any adds to it.
     func note(slot: Int) {
         if !slots.contains(slot) { slots.append(slot) }

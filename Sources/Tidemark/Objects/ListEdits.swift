@@ -54,6 +54,27 @@ struct ListEdits {
         latestMoves = (arrangement, revision)
     }
 
+    var isEmpty: Bool { changes.isEmpty && latestMoves == nil }
+
+    /// Forgets the edits up to one revision, which have been saved.
+    mutating func removeChanges(through saved: Int) {
+        changes = changes.filter { $0.value.revision > saved }
+        if let latestMoves, latestMoves.revision <= saved { self.latestMoves = nil }
+    }
+
+    /// The same edits of other instances.
+    func map(_ twin: (ManagedObject) -> ManagedObject) -> ListEdits {
+        var copy = ListEdits()
+        copy.revision = revision
+        copy.latestMoves = latestMoves.map { ($0.arrangement.map(twin), $0.revision) }
+        for change in changes.values {
+            let object = twin(change.object)
+            copy.changes[ObjectIdentifier(object)] = Change(
+                object: object, isMember: change.isMember, isMirror: change.isMirror, revision: change.revision)
+        }
+        return copy
+    }
+
     /// The members that result when these edits are made to the saved ones.
     func applied(to saved: [ManagedObject]) -> [ManagedObject] {
         let untouched = saved.filter { changes[ObjectIdentifier($0)] == nil }

@@ -16,7 +16,9 @@ extension ManagedObject {
         checkLists(beforeUsing: toOne)
         let id = columns[toOne.slot].text
         var target = edits?.targets[toOne.slot]
-        if target == nil, let id { target = objectContext?.resolver.knownObject(id: id, in: toOne.target) }
+        if target == nil, let id, let resolver = objectContext?.resolver {
+            target = resolver.deletedTarget(id: id, of: toOne) ?? resolver.knownObject(id: id, in: toOne.target)
+        }
         guard let target else { return id.map(SQLValue.text) ?? .null }
         let isNulled = target.wasDeleted && toOne.inverse.spec.onDelete != .noAction
         return isNulled ? .null : .text(target.key.id)
@@ -35,6 +37,7 @@ extension ManagedObject {
         if let target = edits?.targets[toOne.slot] { return target }
         guard let id = columns[toOne.slot].text else { return nil }
         guard let context = registry?.readingContext() else { return nil }
+        if let deleted = context.resolver.deletedTarget(id: id, of: toOne) { return deleted }
         // Only a read can tell which subclass the target is of, or whether it exists. A link can
         // dangle after noAction, or after an edit that was discarded with its context.
         let family = toOne.target.family
@@ -88,7 +91,9 @@ extension ManagedObject {
         guard let context = registry?.readingContext() else { return [] }
         // A stand-in must last until the faults are made.
         defer { extendLifetime(context) }
-        return try savedMemberKeys(of: toMany).map(context.resolver.fault)
+        return try savedMemberKeys(of: toMany).map {
+            context.resolver.deletedTarget(id: $0.id, of: toMany) ?? context.resolver.fault($0)
+        }
     }
 
     /// The keys of `members(of:)`. In a context without changes, this makes no objects.
@@ -122,6 +127,8 @@ extension ManagedObject {
         objectContext?.mergeIfDue()
         let old = try targetEvenIfDeleted(of: toOne)
         let inverse = toOne.inverse
+        // Its old owner's list ceases to show it at once, so its place there is noted first.
+        if inverse.spec.isOrdered, let old { objectContext?.undoHistory?.willReorder(inverse, of: old) }
         link(toOne, to: new)
         guard !inverse.isImplicit else { return }
         if old === new {
@@ -184,17 +191,20 @@ extension ManagedObject {
 
     /// Changes the edits of one side of a to-many, and tells Observation.
     func editMembers(of toMany: Property, _ edit: (inout ListEdits) -> Void) {
+        if toMany.spec.isOrdered { objectContext?.undoHistory?.willReorder(toMany, of: self) }
         edit(&editing(values: false).lists[toMany.slot, default: ListEdits()])
         didChangeRelated(slot: toMany.slot)
     }
 
     /// Sets one side of a to-one.
     private func link(_ toOne: Property, to target: ManagedObject?) {
+        objectContext?.undoHistory?.willLink(toOne, of: self, to: target)
         editing().targets[toOne.slot] = target
         setColumn(toOne.slot, to: target.map { .text($0.key.id) } ?? .null)
     }
 
     private func note(_ member: ManagedObject, in toMany: Property, isMember: Bool, isMirror: Bool) {
+        if !isMirror { objectContext?.undoHistory?.willSetMembership(of: member, in: toMany, of: self, to: isMember) }
         editMembers(of: toMany) { $0.note(member, isMember: isMember, isMirror: isMirror) }
     }
 

@@ -222,10 +222,13 @@ extension ManagedObject {
         didChange(slot: Self.existenceSlot)
     }
 
+    /// Its columns and saved undeclared properties, without reading anything.
+    var rowAsItIs: Row { Row(key: key, entity: entity, columns: columns, extra: extra) }
+
     /// What it shows, with its edits.
     func row() throws -> Row {
         try load()
-        var row = Row(key: key, entity: entity, columns: columns, extra: extra)
+        var row = rowAsItIs
         let contextHasChanges = objectContext?.hasChanges ?? false
         if edits != nil || contextHasChanges {
             for toOne in entity?.columns ?? [] where toOne.isToOne {
@@ -254,9 +257,9 @@ extension ManagedObject {
         if isFirstEdit { context.tracker.track(self) }
         context.tracker.willEdit()
         if values, edits.original == nil, !isInserted, freshness != .fault {
-            edits.original = Row(key: key, entity: entity, columns: columns, extra: extra)
+            edits.original = rowAsItIs
         }
-        context.notifier.noteChange(of: self)
+        context.notifier.note([values ? .object(key) : .members(key)])
         return edits
     }
 
@@ -264,6 +267,7 @@ extension ManagedObject {
     func setColumn(_ slot: Int, to value: SQLValue) {
         editing().note(slot: slot)
         guard slot < columns.count else { return }
+        objectContext?.undoHistory?.willSet(slot, of: self, to: value)
         columns[slot] = value
         didChange(slot: slot)
         objectContext?.notifier.noteChange(of: self)
@@ -291,6 +295,7 @@ extension ManagedObject {
     /// Records a value that cannot be taken. Saves fail with `reason` until the property is set again.
     func setInvalid(_ slot: Int, value: Bytes = .null, _ reason: String) {
         editing().invalid[slot] = (value, reason)
+        if slot < columns.count { objectContext?.undoHistory?.willSet(slot, of: self, to: columns[slot]) }
     }
 
     /// Forgets its edits and what it has read, and reads again when it is next asked.

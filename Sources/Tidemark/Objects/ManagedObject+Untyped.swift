@@ -41,7 +41,9 @@ extension ManagedObject {
         let nameBytes = Bytes(name)
         let property = entity?.property(named: nameBytes) ?? entity?.property(originallyNamed: nameBytes)
         guard let entity, let property else {
-            editing().undeclared[nameBytes] = value.json
+            let edits = editing()
+            deferringErrors { try objectContext?.undoHistory?.willSet(undeclared: nameBytes, of: self, to: value.json) }
+            edits.undeclared[nameBytes] = value.json
             didChange(slot: Self.undeclaredSlot)
             return
         }

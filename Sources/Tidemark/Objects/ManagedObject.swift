@@ -6,8 +6,17 @@ import TidemarkOS
 /// An object in a context. Subclass it and declare properties with `@Attribute`, `@ToOne` and `@ToMany`, or use it as it
 /// is and reach properties by name.
 ///
-/// It belongs to its context's actor or queue and is not `Sendable`; pass its `objectID` instead.
-open class ManagedObject: Observable, Hashable, CounterOwner {
+/// It belongs to its context's actor or queue and is not `Sendable`; pass its `objectID` instead. A context has one instance
+/// for each id, and both sides of a relationship always agree.
+///
+/// ```swift
+/// final class Expense: ManagedObject {
+///     @Attribute var id: UUID
+///     @Attribute(.min(0)) var amount: Decimal
+///     @ToOne(inverse: "expenses") var category: Category?
+/// }
+/// ```
+open class ManagedObject: Observable, Hashable, CounterOwner, ChangeReporting {
     /// Settings of this class's entity. A subclass does not inherit them.
     open class var entityOptions: [EntityOption] { [] }
 
@@ -50,6 +59,8 @@ open class ManagedObject: Observable, Hashable, CounterOwner {
     @exclusivity(unchecked) final var probe: Probe?
     /// By slot, the stored values that did not decode when the program read them, so that it got a stand-in.
     @exclusivity(unchecked) final var undecodedValues: [Int: SQLValue]?
+    /// By slot, what its `willSave()` last wrote. Undo does not take that for another writer's change.
+    final var valuesSetByHook: [Int: SQLValue]?
     /// Made at the first read that Observation may be tracking.
     private var observation: RegistrarBox?
 
@@ -153,6 +164,7 @@ open class ManagedObject: Observable, Hashable, CounterOwner {
         guard !isPassive else { return }
         let context = objectContext
         context?.mergeIfDue()
+        context?.onRead?(self, slot)
         guard context?.concurrencyKind != .privateQueue else { return }
         if observation == nil { observation = RegistrarBox() }
         observation?.registrar.access(self, keyPath: Self.path(slot))
@@ -180,6 +192,24 @@ open class ManagedObject: Observable, Hashable, CounterOwner {
 public protocol SelfValidating: ManagedObject {
     /// Throws if the object must not be saved. The error's description becomes the failure's reason.
     func validate() throws
+}
+
+/// A managed object that sets some values of its own as it is saved, such as when it was last changed.
+///
+/// ```swift
+/// extension Note: SelfUpdating {
+///     func willSave() { updatedAt = Date() }
+/// }
+/// ```
+public protocol SelfUpdating: ManagedObject {
+    /// A save calls it once for each inserted or changed object, before any check. If it throws, so does the save. Imports,
+    /// batch operations and pulls do not call it.
+    func willSave() throws
+}
+
+extension Identifiable where Self: ManagedObject {
+    /// The `objectID`, for a class that has no `id` of its own.
+    public var id: ObjectID { objectID }
 }
 
 /// The key of an object that is not saved yet, shared with every `ObjectID` that was taken from it.

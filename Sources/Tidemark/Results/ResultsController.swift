@@ -1,10 +1,15 @@
 import Observation
-import TidemarkModel
+import TidemarkBase
 
 /// The results of a fetch on the main actor, kept up to date through edits, saves, imports, pulls and other processes.
 ///
 /// Read `objects` or `sections` under Observation, or iterate `diffs`. A change that leaves the results as they are wakes
-/// neither.
+/// neither. It looks only at the objects that have changed, so one edit costs about the same however many results there are.
+///
+/// ```swift
+/// let results = try ResultsController(FetchRequest<Expense>(sortedBy: [.descending(\.date)]), in: container.viewContext)
+/// for await diff in results.diffs { redraw(results.objects, changing: diff.changes) }
+/// ```
 @MainActor
 public final class ResultsController<Object: ManagedObject>: Observable {
     /// The objects that share a section's name.
@@ -15,22 +20,17 @@ public final class ResultsController<Object: ManagedObject>: Observable {
         public internal(set) var objects: [Object]
     }
 
-    /// What the latest fetch that succeeded gave, and why a later one failed.
-    private struct Results {
-        var objects: [Object] = []
-        var sections: [Section] = []
-        var error: (any Error)?
+    private struct Reader {
+        weak var diffs: Diffs?
     }
 
     private let context: Context
-    private var request: FetchRequest<Object>
-    private let sectionName: ((Object) -> String)?
+    private let results: LiveResults<Object>
     private let registrar: ObservationRegistrar = ObservationRegistrar()
-    /// The objects with the revisions that they had at the latest fetch, for telling updates.
-    private var entries: [ResultsDiff.Entry] = []
-    private var results: Results = Results()
-    /// Whether the context has announced a change that may affect the results.
-    private var isStale: Bool = false
+    /// Why the latest update failed.
+    private var failure: (any Error)?
+    private var readers: [Reader] = []
+    private var isUpdating: Bool = false
     private let retryTimer: RetryTimer = RetryTimer()
     /// The readers of `diffs` that wait for a change, each under a number of its own.
     private var waiting: [Int: CheckedContinuation<Void, Never>] = [:]
@@ -45,64 +45,48 @@ public final class ResultsController<Object: ManagedObject>: Observable {
             throw TidemarkError(.usage, "A results controller needs the view context, or a child of it.")
         }
         self.context = context
-        self.request = request
-        self.sectionName = sectionName
-        self.request.sorts.append(.ascending("@id"))
+        var ordered = request
+        ordered.sorts.append(.ascending("@id"))
         context.automaticallyMergesChanges = true
-        let query = try Fetcher(self.request, in: context).query
-        try refetch()
-        let entities = Self.entities(affecting: query, hasSections: sectionName != nil)
-        context.notifier.addObserver(for: self) { [weak self] changed in
-            guard let self, !isStale else { return }
-            guard changed.include(any: entities, orNamed: query.entityName) else { return }
-            isStale = true
-            Task { [weak self] in self?.update() }
-        }
+        results = try LiveResults(ordered, in: context, sectionedBy: sectionName)
+        context.notifier.addObserver(for: self) { [weak self] in self?.note($0) }
+        _ = try results.update()
     }
 
     isolated deinit { context.notifier.removeObserver(for: self) }
 
-    /// The entities whose changes can change the results.
-    private static func entities(affecting query: Query, hasSections: Bool) -> [Entity] {
-        var entities = query.relationships.map(\.target)
-        if let entity = query.entity { entities.append(entity) }
-        guard hasSections else { return entities }
-        // A section's name may read any object that a result leads to.
-        var waiting = entities
-        while let entity = waiting.popLast() {
-            for target in entity.relationships.map(\.target) {
-                if entities.contains(where: { $0 === target }) { continue }
-                entities.append(target)
-                waiting.append(target)
-            }
-        }
-        return entities
-    }
-
     /// The objects, in order.
-    public var objects: [Object] { current(\.objects).objects }
+    public var objects: [Object] { current(\.objects).results.sorted.objects }
 
     /// The objects in sections, in the order in which each name first comes. Without `sectionedBy` there is one, unnamed.
-    public var sections: [Section] { current(\.sections).sections }
+    public var sections: [Section] { current(\.sections).results.sorted.sections }
 
     /// Why the latest fetch failed, if it did. The results are then the ones from before, and it is tried again.
-    public var error: (any Error)? { current(\.error).error }
+    public var error: (any Error)? { current(\.error).failure }
 
     /// The changes from the results as they are now. A reader that falls behind gets one diff for all that it missed.
     public var diffs: Diffs {
         update()
-        return Diffs(controller: self, seen: entries)
+        let diffs = Diffs(controller: self)
+        readers = readers.filter { $0.diffs != nil } + [Reader(diffs: diffs)]
+        return diffs
     }
 
     /// The diffs of a controller's results, for one reader. It ends when its task is cancelled.
     @MainActor
     public final class Diffs: AsyncSequence, AsyncIteratorProtocol {
         private let controller: ResultsController
-        private var seen: [ResultsDiff.Entry]
+        /// How the results that have changed since the last diff stood then.
+        private var earlier: LiveResults<Object>.Earlier = [:]
 
-        fileprivate init(controller: ResultsController, seen: [ResultsDiff.Entry]) {
-            self.controller = controller
-            self.seen = seen
+        fileprivate init(controller: ResultsController) { self.controller = controller }
+
+        fileprivate func note(_ changed: LiveResults<Object>.Earlier) {
+            for (object, placement) in changed {
+                let first = earlier[object] ?? placement
+                let cameAndWent = first == nil && controller.results.sorted[object] == nil
+                earlier[object] = cameAndWent ? nil : .some(first)
+            }
         }
 
         /// The sequence is its own iterator.
@@ -112,8 +96,7 @@ public final class ResultsController<Object: ManagedObject>: Observable {
         public func next() async -> ResultsDiff? {
             while !Task.isCancelled {
                 controller.update()
-                let diff = ResultsDiff(from: seen, to: controller.entries)
-                seen = controller.entries
+                let diff = ResultsDiff(from: exchange(&earlier, with: [:]), to: controller.results.sorted)
                 if !diff.changes.isEmpty { return diff }
                 await controller.nextChange()
             }
@@ -122,63 +105,52 @@ public final class ResultsController<Object: ManagedObject>: Observable {
     }
 
     /// Brings the results up to date, and tells Observation that `path` was read.
-    private func current<Value>(_ path: KeyPath<ResultsController, Value>) -> Results {
+    private func current<Value>(_ path: KeyPath<ResultsController, Value>) -> ResultsController {
         update()
         registrar.access(self, keyPath: path)
-        return results
+        return self
     }
 
-    /// Fetches again if the results are stale.
+    private func note(_ changes: [ContextChange]) {
+        let wasStale = results.isStale
+        changes.forEach(results.note)
+        // After a failure the results have missed some changes.
+        if failure != nil, results.isStale { results.note(.everything) }
+        if results.isStale, !wasStale { Task { [weak self] in self?.update() } }
+    }
+
     private func update() {
         context.mergeIfDue()
-        guard isStale else { return }
-        isStale = false
-        let hadError = results.error != nil
-        do {
-            try refetch()
-            results.error = nil
+        guard results.isStale, !isUpdating else { return }
+        let hadFailed = failure != nil
+        isUpdating = true
+        let outcome = Result { try results.update() }
+        isUpdating = false
+        switch outcome {
+        case .success(let earlier):
+            failure = nil
             retryTimer.noteSuccess()
-        } catch {
-            results.error = error
+            announce(earlier)
+        case .failure(let error):
+            failure = error
+            if results.isStale { results.note(.everything) }
             retryTimer.schedule { [weak self] in self?.retry() }
         }
-        if hadError || results.error != nil { registrar.withMutation(of: self, keyPath: \.error) {} }
+        if hadFailed || failure != nil { registrar.withMutation(of: self, keyPath: \.error) {} }
     }
 
     private func retry() {
-        if results.error != nil { isStale = true }
+        if failure != nil { results.note(.everything) }
         update()
     }
 
-    /// Groups objects by their sections' names, in the order in which each name first comes.
-    private func sections(of objects: [Object]) -> [Section] {
-        var sections: [Section] = []
-        var numbers: [String: Int] = [:]
-        for object in objects {
-            let name = sectionName?(object) ?? ""
-            if let number = numbers[name] {
-                sections[number].objects.append(object)
-            } else {
-                numbers[name] = sections.count
-                sections.append(Section(name: name, objects: [object]))
-            }
-        }
-        return sections
-    }
-
-    /// Fetches, and wakes Observation and the readers of `diffs` if the results differ.
-    private func refetch() throws {
-        let objects = try context.fetch(request)
-        let sections = sections(of: objects)
-        let isSame = entries.elementsEqual(objects) { entry, object in
-            entry.object === object && entry.revision == object.revision
-        }
-        let sectionsAreSame = isSame && sections == results.sections
-        entries = objects.map { ResultsDiff.Entry(object: $0, revision: $0.revision) }
-        results.objects = objects
-        results.sections = sections
-        if !sectionsAreSame { registrar.withMutation(of: self, keyPath: \.sections) {} }
-        guard !isSame else { return }
+    /// Wakes Observation and the readers of `diffs` if the results differ.
+    private func announce(_ earlier: LiveResults<Object>.Earlier) {
+        for reader in readers { reader.diffs?.note(earlier) }
+        let objectsDiffer = !ResultsDiff(from: earlier, to: results.sorted).changes.isEmpty
+        let sectionsDiffer = objectsDiffer || earlier.contains { $1?.section != results.sorted[$0]?.section }
+        if sectionsDiffer { registrar.withMutation(of: self, keyPath: \.sections) {} }
+        guard objectsDiffer else { return }
         registrar.withMutation(of: self, keyPath: \.objects) {}
         for continuation in exchange(&waiting, with: [:]).values { continuation.resume() }
     }

@@ -17,35 +17,36 @@ public struct ResultsDiff: Equatable, Sendable {
     /// Deletes, then inserts, moves and updates in the new order.
     public let changes: [Change]
 
-    /// An object as it was at one time.
-    struct Entry {
-        let object: ManagedObject
-        let revision: Int
-    }
-
-    /// As few objects move as can be.
-    init(from old: [Entry], to new: [Entry]) {
-        let oldIndexes = Dictionary(zip(old.map(\.object), 0...)) { _, last in last }
-        // For each new entry, its index in the old list, if it had one.
-        let origins = new.map { oldIndexes[$0.object] }
-        let surviving = origins.compactMap { $0 }
-        let kept = Set(surviving)
-        let unmoved = Set(longestIncreasingRun(surviving).map { surviving[$0] })
-        var changes: [Change] = []
-        for index in old.indices where !kept.contains(index) {
-            changes.append(.delete(old[index].object.objectID, from: index))
+    /// Compares the results with how some of their objects stood earlier. All others are as they were, and stay unmoved.
+    init<Object>(from earlier: [ManagedObject: Placement?], to results: SortedResults<Object>) {
+        let old = earlier.values.compactMap { $0 }.sorted(by: results.isInOrder)
+        let new = earlier.keys.compactMap { results[$0] }.sorted(by: results.isInOrder)
+        func othersBefore(_ placement: Placement) -> Int {
+            results.index(of: placement) - new.countOfFirstElements { results.isInOrder($0, placement) }
         }
-        for (index, entry) in new.enumerated() {
-            guard let origin = origins[index] else {
-                changes.append(.insert(entry.object.objectID, to: index))
+        let oldPositions = Dictionary(uniqueKeysWithValues: zip(old.map(\.object), 0...))
+        let oldIndexes = old.enumerated().map { othersBefore($1) + $0 }
+        let newIndexes = new.map(results.index)
+        // An object stays unmoved if it has the same others before it, and keeps its order among those that do.
+        let candidates = new.indices.compactMap { position in
+            oldPositions[new[position].object].flatMap {
+                oldIndexes[$0] - $0 == newIndexes[position] - position ? $0 : nil
+            }
+        }
+        let unmoved = Set(longestIncreasingRun(candidates).map { candidates[$0] })
+
+        var changes: [Change] = []
+        for (placement, index) in zip(old, oldIndexes) where results[placement.object] == nil {
+            changes.append(.delete(placement.object.objectID, from: index))
+        }
+        for (placement, index) in zip(new, newIndexes) {
+            let id = placement.object.objectID
+            guard let origin = oldPositions[placement.object] else {
+                changes.append(.insert(id, to: index))
                 continue
             }
-            if !unmoved.contains(origin) {
-                changes.append(.move(entry.object.objectID, from: origin, to: index))
-            }
-            if old[origin].revision != entry.revision {
-                changes.append(.update(entry.object.objectID, at: index))
-            }
+            if !unmoved.contains(origin) { changes.append(.move(id, from: oldIndexes[origin], to: index)) }
+            if old[origin].revision != placement.revision { changes.append(.update(id, at: index)) }
         }
         self.changes = changes
     }

@@ -10,7 +10,7 @@ struct ChangeAbsorber {
     func absorb(_ changes: [ObjectChange]) throws {
         guard changes.replacesAnyObject else { return try absorbInOrder(changes) }
         try absorb(changes.filter(\.deletes))
-        try absorb(changes.filter { !$0.deletes })
+        try absorb(changes.filter { !$0.deletes }.map(\.afterDeletes))
     }
 
     private func absorbInOrder(_ changes: [ObjectChange]) throws {

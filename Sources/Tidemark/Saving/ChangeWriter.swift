@@ -14,7 +14,7 @@ struct ChangeWriter {
         // A replaced object must be deleted first. Before that, the links that the edits take away
         // must go, or the delete rules would follow them.
         try writeInOrder(changes.filter { !$0.creates }.map(\.onlyUnlinking))
-        try writeInOrder(changes.filter { !$0.deletes })
+        try writeInOrder(changes.filter { !$0.deletes }.map(\.afterDeletes))
     }
 
     /// Puts edits of deleted objects on the conflict list. One of `edits` is refused if the store never

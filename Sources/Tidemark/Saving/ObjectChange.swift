@@ -71,6 +71,26 @@ struct ObjectChange {
         return change
     }
 
+    /// This change without its links to objects that have been deleted, and whose rule would have cleared them.
+    var afterDeletes: ObjectChange {
+        guard let edits = object.edits else { return self }
+        func isCleared(_ target: ManagedObject, in relationship: Property) -> Bool {
+            target.wasDeleted && relationship.inverse.spec.onDelete == .nullify
+        }
+        var change = self
+        let cleared = edits.targets.filter { isCleared($1, in: object.property($0)) }.map {
+            object.property($0.key).presentName
+        }
+        change.fields = fields.map { cleared.contains($0.name) ? Field(name: $0.name, value: .null) : $0 }
+        for (index, list) in lists.enumerated() {
+            let added = edits.lists[list.relationship.slot]?.addedMembers ?? []
+            let present = Set(added.filter { !isCleared($0, in: list.relationship) }.map(\.key.id))
+            let gone = Set(added.map(\.key.id)).subtracting(present)
+            change.lists[index].edit.added.removeAll(where: gone.contains)
+        }
+        return change
+    }
+
     /// The additions, by the original names of their counters.
     var amounts: [Bytes: Amount] {
         Dictionary(additions.map { ($0.counter.originalName, $0.amount) }, uniquingKeysWith: +)

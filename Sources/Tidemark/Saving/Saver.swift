@@ -3,7 +3,7 @@ import TidemarkStore
 
 /// One write by a context: a save, or a bulk operation that commits by itself.
 ///
-/// A save has four steps. `ObjectValidator` runs the checks that the store cannot make. `SavePlan`
+/// A save has five steps. The classes' hooks run. `ObjectValidator` runs the checks that the store cannot make. `SavePlan`
 /// applies the merge policy. `ChangeWriter` writes the plan to the store, or `ChangeAbsorber` to the
 /// parent context. Only then are the edits cleared, so a save that throws keeps every one.
 struct Saver {
@@ -17,17 +17,33 @@ struct Saver {
 
     /// Writes every change to the parent context, or else to the store.
     func save() throws {
-        try tracker.requireSoundEdits()
-        guard tracker.hasChanges else { return }
-        try requireWritable()
-        let failures = validationFailures()
+        context.backgroundSave?.finish()
+        guard let failures = try prepare() else { return }
         if let parent = context.parent {
             guard failures.isEmpty else { throw TidemarkError(failures: failures) }
             try save(to: parent)
         } else {
-            try commit(.local, author: nil) { try write(refusing: failures, in: $0) }
+            try saveToStore(refusing: failures)
         }
         Reverter(for: context).clearChanges(markSaved)
+    }
+
+    /// Does all that needs the program's own objects. Returns what forbids the save, or nil if there is nothing to save.
+    func prepare() throws -> [ValidationFailure]? {
+        try tracker.requireSoundEdits()
+        guard tracker.hasChanges else { return nil }
+        try requireWritable()
+        try context.undoHistory?.willSave()
+        try runHooks()
+        return validationFailures()
+    }
+
+    /// Commits every change, and leaves the edits as they are.
+    func saveToStore(refusing failures: [ValidationFailure], onLock: () -> Void = {}) throws {
+        try commit(.local, author: nil) { transaction in
+            onLock()
+            try write(refusing: failures, in: transaction)
+        }
     }
 
     /// Writes every change in a transaction that is already open, and leaves the edits as they are.
@@ -40,14 +56,21 @@ struct Saver {
     func writeInBulk<Result>(
         _ origin: Transaction.Origin, author fallback: String?, _ body: (Transaction) throws -> Result
     ) throws -> Result {
+        context.backgroundSave?.finish()
         defer {
-            if context.merger == nil { context.resolver.markAllStale() }
+            if context.merger == nil || context.source.isPinned { context.resolver.markAllStale() }
         }
-        return try commit(origin, author: fallback, body)
+        return try commit(origin, author: fallback) { transaction in
+            try transaction.snapshot.cancellably { try body(transaction) }
+        }
     }
 
     /// Deletes and erases objects, rewrites the store's file, and returns how many were erased.
     func erase(_ ids: [ObjectID], if precondition: Precondition? = nil) throws -> Int {
+        guard context.source.session == nil else {
+            throw TidemarkError(
+                .usage, "Erasing rewrites the store's file. Do it in performBackgroundTask, and not in write.")
+        }
         let erasedCount = try writeInBulk(.local, author: nil) { transaction in
             let snapshot = transaction.snapshot
             let keys = try ids.map { id in
@@ -72,7 +95,23 @@ struct Saver {
         throw TidemarkError(
             .usage,
             "This context, or its parent, is read-only. "
-                + "Write on a background context, or clear isReadOnly.")
+                + "Write in the container's write, or on a background context, or clear isReadOnly.")
+    }
+
+    /// Calls each hook once, also those of the objects that an earlier hook has changed.
+    private func runHooks() throws {
+        guard context.source.classes?.hasSaveHooks == true else { return }
+        context.undoHistory?.isInHook = true
+        defer { context.undoHistory?.isInHook = false }
+        var called: Set<ManagedObject> = []
+        var position = 0
+        while position < tracker.changed.count {
+            let object = tracker.changed[position]
+            position += 1
+            guard let hooked = object as? any SelfUpdating, !object.wasDeleted else { continue }
+            if called.insert(object).inserted { try hooked.willSave() }
+        }
+        try tracker.requireSoundEdits()
     }
 
     private func validationFailures() -> [ValidationFailure] {
@@ -90,10 +129,7 @@ struct Saver {
         _ origin: Transaction.Origin, author fallback: String?, _ body: (Transaction) throws -> Result
     ) throws -> Result {
         try requireWritable()
-        return try context.store.write(origin, author: context.author ?? fallback) { transaction in
-            try context.source.adoptModel(of: transaction.snapshot)
-            return try body(transaction)
-        }
+        return try context.source.write(origin, author: context.author ?? fallback, body)
     }
 
     /// The changes are written even if there are failures, so that the error lists the store's too.
@@ -107,7 +143,7 @@ struct Saver {
     }
 
     /// Turns the objects that were just written into saved ones, without edits.
-    private func markSaved(_ objects: [ManagedObject]) {
+    func markSaved(_ objects: [ManagedObject]) {
         let registry = context.registry
         let areFirstObjects = registry.isEmpty
         for object in objects {

@@ -14,7 +14,6 @@ package struct QueryRunner {
         case columns(Projection, ProjectionReader)
     }
 
-    private static let maxSearchWords: Int = 64
     private static let maxColumns: Int = 16_384
 
     private let text: QueryText
@@ -105,10 +104,7 @@ package struct QueryRunner {
         var query = try snapshot.query(
             of: text.entity, where: text.condition, sort: hasColumns ? nil : text.sort, limit: text.limit)
         query.offset = text.offset
-        query.words = Bytes(text.search ?? "").searchWords
-        guard query.words.count(where: { $0 == " " }) <= Self.maxSearchWords else {
-            throw TidemarkError(.usage, "A search has at most \(Self.maxSearchWords) words. Leave some out.")
-        }
+        try query.search(for: text.search ?? "")
         guard hasColumns else { return .objects(query) }
         let projection = try Projection(
             select: text.select, groupBy: text.groupBy, sort: text.sort, for: query,

@@ -1,5 +1,4 @@
 import TidemarkBase
-import TidemarkModel
 
 /// Tells a context's results controllers and child contexts that its objects have changed.
 ///
@@ -7,41 +6,43 @@ import TidemarkModel
 final class ChangeNotifier {
     /// Grows with each edit, save and merge.
     private(set) var version: Int = 0
-    private var observers: [ObjectIdentifier: (ChangedEntities) -> Void] = [:]
+    private var observers: [ObjectIdentifier: ([ContextChange]) -> Void] = [:]
+
+    var hasObservers: Bool { !observers.isEmpty }
 
     /// Calls `observer` at each change, until it is removed. Its owner has one observer at most.
-    func addObserver(for owner: AnyObject, _ observer: @escaping (ChangedEntities) -> Void) {
+    func addObserver(for owner: AnyObject, _ observer: @escaping ([ContextChange]) -> Void) {
         observers[ObjectIdentifier(owner)] = observer
     }
 
     func removeObserver(for owner: AnyObject) { observers[ObjectIdentifier(owner)] = nil }
 
-    func noteChange(of object: ManagedObject) { noteChange(in: .named([object.key.entity])) }
+    func noteChange(of object: ManagedObject) { note([.object(object.key)]) }
 
-    /// Raises the version and calls the observers. `entities` is evaluated only if there are any.
+    /// Raises the version and calls the observers. `changes` is evaluated only if there are any.
     @inline(__always)
-    func noteChange(in entities: @autoclosure () -> ChangedEntities) {
+    func note(_ changes: @autoclosure () -> [ContextChange]) {
         version += 1
-        if !observers.isEmpty { notifyObservers(of: entities()) }
+        if hasObservers { notifyObservers(of: changes()) }
     }
 
     /// Calls the observers, and leaves the version as it is.
-    func notifyObservers(of entities: ChangedEntities) {
-        for observer in observers.values { observer(entities) }
+    func notifyObservers(of changes: [ContextChange]) {
+        for observer in observers.values { observer(changes) }
     }
 }
 
-/// Which entities have had changes, by present name.
-enum ChangedEntities {
-    case all
-    case named(Set<Bytes>)
+/// What may show differently in a context.
+enum ContextChange: Hashable {
+    case everything
+    /// The object under this key: its values, its members, or whether there is one.
+    case object(PresentKey)
+    /// Only the members of its to-manys.
+    case members(PresentKey)
 
-    /// Whether any of these entities or their descendants has changed, or the entity called `name`.
-    func include(any entities: [Entity], orNamed name: Bytes? = nil) -> Bool {
-        guard case .named(let names) = self else { return true }
-        if let name, names.contains(name) { return true }
-        return entities.contains { entity in
-            entity.family.contains { names.contains($0.presentName) }
-        }
+    /// What discarding an object's edits changes.
+    init(editsOf object: ManagedObject) {
+        let hasOnlyListEdits = !object.isInserted && !object.wasDeleted && !object.hasEditedValues
+        self = hasOnlyListEdits ? .members(object.key) : .object(object.key)
     }
 }

@@ -38,6 +38,22 @@ final class ChangeTracker {
         if changed.isEmpty { errorBeforeEdits = nil }
     }
 
+    /// Forgets the changes of some objects, and finds the inserted ones among the others again.
+    func remove(_ objects: [ManagedObject]) {
+        let gone = Set(objects)
+        changed.removeAll(where: gone.contains)
+        deleting.subtract(gone)
+        index = nil
+        drafts = Drafts()
+        for object in changed where object.isInserted && !object.wasDeleted { drafts.add(object) }
+    }
+
+    /// The changed objects that pass a test.
+    func objects(where isWanted: (ManagedObject) -> Bool) -> Set<ManagedObject> {
+        uncheckedLists.checkAll()
+        return Set(changed.filter(isWanted))
+    }
+
     /// Forgets every change and every error, and returns the objects that had changes.
     func removeAll() -> [ManagedObject] {
         let objects = exchange(&changed, with: [])

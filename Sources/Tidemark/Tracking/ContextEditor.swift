@@ -36,10 +36,12 @@ final class ContextEditor {
             if tracker.cancelDelete(of: object) {
                 waiting += object.edits?.cascaded ?? []
                 object.edits?.cascaded = []
+                tracker.drafts.giveKey(backTo: object)
             } else {
                 waiting += enrol(object)
             }
             object.setDeleted(false)
+            registry.context?.undoHistory?.didInsert(object)
             notifier.noteChange(of: object)
         }
     }
@@ -61,11 +63,26 @@ final class ContextEditor {
         return object
     }
 
+    /// Makes a new object of one that shows, although a save has just deleted it.
+    func insertAgain(_ object: ManagedObject) {
+        let links = object.entity?.relationships.filter { !$0.isImplicit } ?? []
+        let related = links.map { link in object.deferringErrors { try object.relatedObjects(by: link) } ?? [] }
+        _ = enrol(object)
+        if let entity = object.entity, let edits = object.edits { recordValues(of: object, as: entity, in: edits) }
+        for (link, objects) in zip(links, related) {
+            object.deferringErrors {
+                guard link.isMany else { return try object.setTarget(of: link, to: objects.first) }
+                try object.changeMembers(of: link, from: [], to: objects)
+            }
+        }
+    }
+
     /// Files an unsaved object under the key that its key attributes have just given it.
     func didRekey(_ object: ManagedObject, from old: PresentKey) {
         registry.remove(ObjectIdentifier(object), as: old)
         tracker.drafts.move(object, from: old)
         children.rekey(old, to: object.key)
+        notifier.note([.object(old), .object(object.key)])
     }
 
     /// A fault that others already lead to becomes the new object. One that is being deleted does not.
@@ -131,6 +148,7 @@ final class ContextEditor {
     /// Marks one object as deleted, and returns those that its delete cascades to.
     private func markDeleted(_ object: ManagedObject) -> [ManagedObject] {
         let edits = object.editing()
+        object.deferringErrors { try registry.context?.undoHistory?.willDelete(object) }
         var inverses: [(owner: ManagedObject, slot: Int)] = []
         for relationship in object.entity?.relationships ?? [] where !relationship.isImplicit {
             // Objects that merely lose this one are read only if somebody may be watching them.

@@ -19,6 +19,12 @@ struct Drafts {
         if unindexed.last !== object { unindexed.append(object) }
     }
 
+    /// Notes that an object's delete was taken back. A new object that had taken its key, and was deleted too, gives way.
+    mutating func giveKey(backTo revived: ManagedObject) {
+        guard object(with: revived.key)?.wasDeleted != false else { return }
+        byKey[revived.key] = revived.isInserted ? revived : nil
+    }
+
     /// Notes that an object has a new key.
     mutating func move(_ object: ManagedObject, from old: PresentKey) {
         if !byKey.isEmpty, byKey[old] === object { byKey[old] = nil }

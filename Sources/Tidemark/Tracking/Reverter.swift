@@ -8,16 +8,19 @@ struct Reverter {
     private let tracker: ChangeTracker
     private let notifier: ChangeNotifier
     private let memberCaches: MemberCaches
+    private let undoHistory: UndoHistory?
 
     init(for context: Context) {
         resolver = context.resolver
         tracker = context.tracker
         notifier = context.notifier
         memberCaches = context.memberCaches
+        undoHistory = context.undoHistory
     }
 
     /// Discards every change. Inserted objects leave the context, and deleted ones come back.
     func rollback() {
+        undoHistory?.removeAll()
         clearChanges { objects in
             for object in objects {
                 object.discardEdits()
@@ -40,7 +43,7 @@ struct Reverter {
             object.related = nil
         }
         memberCaches.removeAll()
-        notifier.notifyObservers(of: .all)
+        notifier.notifyObservers(of: [.everything])
         resolver.registry.removeAll()
     }
 
@@ -60,7 +63,17 @@ struct Reverter {
     /// Empties the tracker, has `discardEdits` deal with the objects that had changes, and then tells
     /// everyone who watches them.
     func clearChanges(_ discardEdits: ([ManagedObject]) -> Void) {
-        let objects = tracker.removeAll()
+        announce(tracker.removeAll(), after: discardEdits)
+    }
+
+    /// The same for only some of the changed objects.
+    func clearChanges(of objects: [ManagedObject], _ discardEdits: ([ManagedObject]) -> Void) {
+        tracker.remove(objects)
+        announce(objects, after: discardEdits)
+    }
+
+    private func announce(_ objects: [ManagedObject], after discardEdits: ([ManagedObject]) -> Void) {
+        let changes = notifier.hasObservers ? objects.map(ContextChange.init(editsOf:)) : []
         memberCaches.noteChange()
         discardEdits(objects)
         memberCaches.invalidateAll()
@@ -68,7 +81,7 @@ struct Reverter {
         for object in objects where object.isObserved && !object.wasDeleted {
             object.deferringErrors(object.load)
         }
-        notifier.noteChange(in: .named(Set(objects.map(\.key.entity))))
+        notifier.note(changes)
     }
 
     /// Undoes one object's edits. Links are undone by editing them back, so that their inverses follow.

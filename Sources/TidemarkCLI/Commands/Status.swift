@@ -133,13 +133,13 @@ extension StoreStatus {
         return Help.columns(rows, indent: "")
     }
 
-    /// How many objects there are, in all and of the first few entities.
+    /// How many objects there are, in all and of the first few entityCounts.
     private var textOfObjects: String {
-        guard !entities.isEmpty else { return objects.grouped }
-        var listed = entities.prefix(Self.maxListedEntities).map {
+        guard !entityCounts.isEmpty else { return objects.grouped }
+        var listed = entityCounts.prefix(Self.maxListedEntities).map {
             "\($0.name.excerpt) \($0.count.grouped)"
         }
-        if entities.count > Self.maxListedEntities { listed.append("…") }
+        if entityCounts.count > Self.maxListedEntities { listed.append("…") }
         return "\(objects.grouped) (\(listed.joined(separator: ", ")))"
     }
 }

@@ -13,7 +13,7 @@ extension Metrics {
             StoreStatus.State.allCases.map { (["state": $0.rawValue], $0 == status.state ? 1 : 0) })
         add(
             "objects", "Visible objects by entity.",
-            status.entities.prefix(1000).map { (["entity": $0.name], Double($0.count)) })
+            status.entityCounts.prefix(1000).map { (["entity": $0.name], Double($0.count)) })
         add(
             "pending_objects", "Objects with writes that the hub has not acknowledged.",
             status.pending)

@@ -14,46 +14,58 @@ package protocol QuerySubject {
 extension Condition {
     /// Whether it holds for one object. To ask about many, use a `matcher`.
     package func holds<Subject: QuerySubject>(for scopes: [Subject]) throws -> Bool {
-        try Evaluation<Subject>.test(of: self, depth: scopes.count - 1)(scopes)
+        try Evaluation<Subject>.test(of: self, depth: scopes.count - 1)(.init(subjects: scopes))
     }
 
     /// A test for many objects, which goes through each to-many once however many of them lead to it. It remembers what
     /// it found there, so no object may change while it is in use.
     package func matcher<Subject: QuerySubject>(for type: Subject.Type) -> (Subject) throws -> Bool {
         let test = Evaluation<Subject>.test(of: self, depth: 0)
-        return { try test([$0]) }
+        return { try test(.init(subjects: [$0])) }
     }
 }
 
 extension Operand {
     /// Its value for one object.
     package func value<Subject: QuerySubject>(for scopes: [Subject]) throws -> SQLValue {
-        try Evaluation<Subject>.reader(of: self, depth: scopes.count - 1)(scopes)
+        try Evaluation<Subject>.reader(of: self, depth: scopes.count - 1)(.init(subjects: scopes))
     }
 }
 
 extension Query {
+    /// Gives the values by which an object sorts. No object may change while it is in use.
+    package func ranker<Subject: QuerySubject>(for type: Subject.Type) -> (Subject) throws -> [SQLValue] {
+        let readers = sorts.map { (read: Evaluation<Subject>.reader(of: $0.operand, depth: 0), order: $0.order) }
+        return { subject in try readers.map { $0.order.key(for: try $0.read(.init(subjects: [subject]))) } }
+    }
+
+    /// Whether one object comes before another, as in SQL.
+    package func isInOrder(_ left: (rank: [SQLValue], id: Bytes), _ right: (rank: [SQLValue], id: Bytes)) -> Bool {
+        for (index, sort) in sorts.enumerated() {
+            let order = (sort.operand.type ?? .string).compare(left.rank[index], right.rank[index])
+            if order != 0 { return (order < 0) != sort.isDescending }
+        }
+        return left.id < right.id
+    }
+
     /// Sorts as SQL would.
     package func sorted<Subject: QuerySubject>(_ subjects: [Subject]) throws -> [Subject] {
-        let readers = sorts.map { sort -> ([Subject]) throws -> SQLValue in
-            let read = Evaluation<Subject>.reader(of: sort.operand, depth: 0)
-            return sort.isNatural ? { try read($0).inNaturalOrder } : read
-        }
-        let keyed = try subjects.map { subject in (subject: subject, keys: try readers.map { try $0([subject]) }) }
-        return keyed.sorted { left, right in
-            for (index, sort) in sorts.enumerated() {
-                let order = (sort.operand.type ?? .string).compare(left.keys[index], right.keys[index])
-                if order != 0 { return (order < 0) != sort.isDescending }
-            }
-            return left.subject.queryID < right.subject.queryID
-        }.map(\.subject)
+        let rank = ranker(for: Subject.self)
+        let ranked = try subjects.map { (subject: $0, position: (rank: try rank($0), id: $0.queryID)) }
+        return ranked.sorted { isInOrder($0.position, $1.position) }.map(\.subject)
     }
 }
 
 /// Turns conditions and operands into closures. Each takes the scopes: the object, and then the member that each of the
 /// `depth` enclosing `exists` has reached.
 private enum Evaluation<Subject: QuerySubject> {
-    typealias Scopes = [Subject]
+    struct Scopes {
+        var subjects: [Subject]
+        /// The element that each enclosing `countOfElements` has reached.
+        var elements: [Bytes] = []
+
+        func entering(_ member: Subject) -> Scopes { Scopes(subjects: subjects + [member], elements: elements) }
+    }
 
     static func test(of condition: Condition, depth: Int) -> (Scopes) throws -> Bool {
         switch condition {
@@ -83,7 +95,7 @@ private enum Evaluation<Subject: QuerySubject> {
             let meets = test(of: inner, depth: depth + 1)
             let remembers = path.mayRepeat(atDepth: depth) && !inner.reads(scopesThrough: depth)
             let ask = askingMembers(of: path, remembers: remembers) { scopes, members in
-                try members.contains { try meets(scopes + [$0]) }
+                try members.contains { try meets(scopes.entering($0)) }
             }
             return { try ask($0) ?? false }
         }
@@ -98,6 +110,29 @@ private enum Evaluation<Subject: QuerySubject> {
             return { try count($0).map(SQLValue.integer) ?? .null }
         case .value(let path):
             return { try value(at: path, in: $0) }
+        case .column(let path):
+            return { scopes in try path.property.flatMap { try subject(at: path, in: scopes)?.column($0) } ?? .null }
+        case .countOfMembers(let path, let inner):
+            let meets = test(of: inner, depth: depth + 1)
+            let remembers = path.mayRepeat(atDepth: depth) && !inner.reads(scopesThrough: depth)
+            let count = askingMembers(of: path, remembers: remembers) { scopes, members in
+                try members.count { try meets(scopes.entering($0)) }
+            }
+            return { try count($0).map(SQLValue.integer) ?? .null }
+        case .countOfElements(let array, let inner):
+            let read = reader(of: array, depth: depth)
+            let meets = test(of: inner, depth: depth)
+            return { scopes in
+                let count = try read(scopes).jsonElements.count {
+                    try meets(Scopes(subjects: scopes.subjects, elements: scopes.elements + [$0]))
+                }
+                return .integer(count)
+            }
+        case .element(let depth):
+            return { .text($0.elements[depth]) }
+        case .computed(let computation):
+            let readers = computation.inputs.map { reader(of: $0, depth: depth) }
+            return { scopes in computation.function(try readers.map { try $0(scopes) }) }
         }
     }
 
@@ -128,7 +163,7 @@ private enum Evaluation<Subject: QuerySubject> {
     }
 
     private static func subject(at path: PropertyPath, in scopes: Scopes) throws -> Subject? {
-        var subject = scopes[path.scope]
+        var subject = scopes.subjects[path.scope]
         for hop in path.hops {
             guard let next = try subject.related(by: hop).first else { return nil }
             subject = next

@@ -18,37 +18,14 @@ package indirect enum Condition: Sendable {
         case .constant: []
         case .not(let inner): inner.paths
         case .all(let parts), .any(let parts): parts.flatMap(\.paths)
-        case .compare(let left, _, let right): [left.path, right.path].compactMap { $0 }
-        case .oneOf(let operand, _): [operand.path].compactMap { $0 }
+        case .compare(let left, _, let right): left.paths + right.paths
+        case .oneOf(let operand, _): operand.paths
         case .exists(let path, let inner): [path] + inner.paths
         }
     }
 
     /// Whether any path in it starts at this scope or one further out.
     package func reads(scopesThrough scope: Int) -> Bool { paths.contains { $0.scope <= scope } }
-}
-
-/// One side of a comparison: the value at a path, the number of a to-many's members, or a constant.
-package enum Operand: Sendable {
-    case value(PropertyPath)
-    case count(PropertyPath)
-    case constant(SQLValue)
-
-    /// Nil for a constant, and for a value that may be any JSON.
-    package var type: AttributeType? {
-        switch self {
-        case .value(let path): path.type
-        case .count: .integer
-        case .constant: nil
-        }
-    }
-
-    package var path: PropertyPath? {
-        switch self {
-        case .value(let path), .count(let path): path
-        case .constant: nil
-        }
-    }
 }
 
 /// The way from an object to a value: along to-ones, to a property, and perhaps into its JSON.
@@ -151,55 +128,7 @@ package enum Comparison: Int, Sendable {
     }
 }
 
-/// What to fetch.
-package struct Query: Sendable {
-    package struct Sort: Sendable {
-        package let operand: Operand
-        package let isDescending: Bool
-        /// Whether text goes by its `naturalSortKey`.
-        package let isNatural: Bool
-
-        package init(_ operand: Operand, isDescending: Bool, isNatural: Bool = false) {
-            self.isNatural = isNatural
-            self.operand = operand
-            self.isDescending = isDescending
-        }
-    }
-
-    /// The entity's present name, and its declaration if it has one.
-    package let entityName: Bytes
-    package let entity: Entity?
-    package var condition: Condition = .constant(true)
-    /// What to search for, as `searchWords` gives it. Each must be the start of one of an object's words.
-    package var words: Bytes = ""
-    /// Ties go by id. With no sort, limit or offset, the order is whatever is quickest.
-    package var sorts: [Sort] = []
-    package var limit: Int?
-    package var offset: Int = 0
-
-    package init(entityName: Bytes, in model: Model?) {
-        self.entityName = entityName
-        entity = model?.entity(named: entityName)
-    }
-
-    /// Whether the result must come in a defined order.
-    package var isOrdered: Bool { !sorts.isEmpty || limit != nil || offset > 0 }
-
-    /// The relationships that the condition and the sorts follow.
-    package var relationships: [Property] {
-        var relationships: [Property] = []
-        for path in condition.paths + sorts.compactMap(\.operand.path) {
-            relationships += path.hops
-            if let end = path.property, end.type == nil { relationships.append(end) }
-        }
-        return relationships
-    }
-}
-
 extension SQLValue {
-    /// What a natural sort compares. Only text differs from itself.
-    package var inNaturalOrder: SQLValue { text.map { .blob($0.naturalSortKey) } ?? self }
-
     /// What lies at these member names inside a JSON text, as a value of no declared type.
     package init(at members: some Sequence<Bytes>, in json: Bytes?) {
         var found = json

@@ -47,7 +47,7 @@ package struct ConditionParser {
             guard sort.column.function == nil, let operand = sort.column.operand else {
                 throw PathWalk.fault("Sorting by \(sort.column.name.quoted) needs --select or --group-by.")
             }
-            return Query.Sort(operand, isDescending: sort.isDescending, isNatural: sort.isNatural)
+            return Query.Sort(operand, isDescending: sort.isDescending, order: sort.isNatural ? .natural : .bytes)
         }
     }
 

@@ -9,6 +9,9 @@ package struct Projection: Sendable {
 
         package var isAggregate: Bool { self != .day && self != .month && self != .year }
 
+        /// How much of a day such as `2026-03-01` names the day, the month or the year.
+        package var lengthOfPeriod: Int { self == .day ? 10 : self == .month ? 7 : 4 }
+
         /// Whether it takes values of this type. Nil stands for any JSON.
         fileprivate func takes(_ type: AttributeType?) -> Bool {
             switch self {
@@ -26,7 +29,7 @@ package struct Projection: Sendable {
         /// Nil for `count()`.
         package let operand: Operand?
 
-        init(name: String, function: Function?, operand: Operand?) throws(TidemarkError) {
+        package init(name: String, function: Function?, operand: Operand?) throws(TidemarkError) {
             if let function, let type = operand?.type, !function.takes(type) {
                 throw PathWalk.fault("\(function.rawValue) cannot take \(type.expectation).")
             }
@@ -66,6 +69,13 @@ package struct Projection: Sendable {
 
     /// Whether a row stands for many objects.
     package var isSummary: Bool { !groups.isEmpty || columns.contains(where: \.isAggregate) }
+
+    /// The columns that are no aggregates are the keys of the groups, and must come first.
+    package init(summarizing columns: [Column]) {
+        self.columns = columns
+        groups = columns.filter { !$0.isAggregate }
+        sorts = []
+    }
 
     /// Reads the words of `--select`, `--group-by` and `--sort`. Groups without a selection are counted.
     package init(

@@ -65,7 +65,8 @@ package struct ProjectionReader {
         let groups = try projection.groups.map { try comparable($0, &compiler) }
         let sorts = try projection.sorts.map { sort in
             let term = try comparable(sort.column, &compiler)
-            return (sort.isNatural ? "tm_natural(\(term))" : term) + (sort.isDescending ? " DESC" : "")
+            return (sort.isNatural ? "tm_ordered(\(TextOrder.natural.rawValue), \(term))" : term)
+                + (sort.isDescending ? " DESC" : "")
         }
         var sql = "SELECT \((columns + key).joined(separator: ", ")) \(objects)"
         if !groups.isEmpty { sql += " GROUP BY " + groups.joined(separator: ", ") }
@@ -96,7 +97,7 @@ package struct ProjectionReader {
             if operand.type != .date || zone != nil {
                 time = "tm_day(\(time), \(compiler.bind(SQLValue(zone ?? "UTC"))))"
             }
-            return "substr(\(time), 1, \(column.function == .day ? 10 : column.function == .month ? 7 : 4))"
+            return "substr(\(time), 1, \(column.function?.lengthOfPeriod ?? 0))"
         }
     }
 

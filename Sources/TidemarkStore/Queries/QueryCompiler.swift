@@ -14,6 +14,9 @@ struct QueryCompiler {
     private var scopes: [Source] = []
     private var aliasCount: Int = 0
     private lazy var subqueries: CachedSubqueries = CachedSubqueries(on: snapshot.connection)
+    private lazy var callbacks: QueryCallbacks = QueryCallbacks(on: snapshot.connection)
+    /// How many `countOfElements` enclose what is being compiled.
+    private var elementDepth: Int = 0
 
     /// A table, or a union of tables, as the SQL names it.
     private struct Source {
@@ -34,8 +37,9 @@ struct QueryCompiler {
 
         let sorts = try query.sorts.map { sort in
             let term =
-                try sort.isNatural
-                ? "tm_natural(\(operand(sort.operand)))" : comparable(sort.operand, as: sort.operand.type)
+                try sort.order == .bytes
+                ? comparable(sort.operand, as: sort.operand.type)
+                : "tm_ordered(\(sort.order.rawValue), \(operand(sort.operand)))"
             return term + (sort.isDescending ? " DESC" : "")
         }
         return sql + " ORDER BY \((sorts + [scopes[0].id]).joined(separator: ", ")) \(page(of: query))"
@@ -67,7 +71,7 @@ struct QueryCompiler {
                 return
                     "tm_change IN (SELECT rowid FROM \(table) WHERE \(table) MATCH \(bind(.text(SearchIndex.match(words)))))"
             }
-            let texts = entity?.columns.filter { [.string, .url, .json].contains($0.type) } ?? []
+            let texts = entity?.textAttributes ?? []
             return "tm_has_words(\(SearchIndex.words(in: texts, withUndeclared: true)), \(bind(.text(words))))"
         }
         guard let family = entity?.family, family.count != 1 else { return test(entity?.family[0]) }
@@ -183,10 +187,22 @@ struct QueryCompiler {
         case .constant(let value):
             return bind(value)
         case .count(let path):
-            return try askingMembers(of: path, isCached: isWorthCaching(path)) { compiler, ownerID in
-                let members = try compiler.members(ofID: ownerID, by: path.property, meeting: nil)
-                return "(SELECT count(*) \(members))"
-            }
+            return try countOfMembers(of: path, meeting: nil)
+        case .countOfMembers(let path, let inner):
+            return try countOfMembers(of: path, meeting: inner)
+        case .countOfElements(let array, let inner):
+            let elements = "json_each(tm_elements(\(try self.operand(array)))) e\(elementDepth)"
+            elementDepth += 1
+            defer { elementDepth -= 1 }
+            return "(SELECT count(*) FROM \(elements) WHERE \(try condition(inner)))"
+        case .element(let depth):
+            return "e\(depth).value"
+        case .computed(let computation):
+            let arguments =
+                try [bind(callbacks.add(computation.function))] + computation.inputs.map { try self.operand($0) }
+            return "tm_call(\(arguments.joined(separator: ", ")))"
+        case .column(let path):
+            return try along(path) { _, source in "\(source.alias).\(path.property?.name.sqlName ?? "tm_extra")" }
         case .value(let path):
             return try along(path) { compiler, source in
                 if case .id = path.end { return source.id }
@@ -196,6 +212,13 @@ struct QueryCompiler {
                 let arguments = [column] + path.members.map { compiler.bind(.text($0)) }
                 return "\(asJSON ? "tm_json" : "tm_value")(\(arguments.joined(separator: ", ")))"
             }
+        }
+    }
+
+    private mutating func countOfMembers(of path: PropertyPath, meeting inner: Condition?) throws -> String {
+        let isCached = isWorthCaching(path) && inner?.reads(scopesThrough: depth) != true
+        return try askingMembers(of: path, isCached: isCached) { compiler, ownerID in
+            "(SELECT count(*) \(try compiler.members(ofID: ownerID, by: path.property, meeting: inner)))"
         }
     }
 

@@ -66,29 +66,10 @@ final class SearchIndex {
                 arguments.count == 1
                     ? arguments[0].text?.searchWords ?? "" : Bytes(arguments.compactMap(\.text).flatMap(\.searchWords)))
         }
-        try connection.addFunction("tm_strings") { arguments in
-            var text: [UInt8] = []
-            try arguments.first?.text.map { try appendStrings(in: $0, to: &text) }
-            return .text(Bytes(text))
-        }
+        try connection.addFunction("tm_strings") { arguments in .text(try arguments.first?.text?.stringsInJSON ?? "") }
         try connection.addFunction("tm_has_words") { arguments in
             guard let words = arguments.first?.text, let wanted = arguments.last?.text else { return SQLValue(false) }
-            // With the space before it, a word is found only at the start of another.
-            let starts = wanted.indices.filter { wanted[$0] == " " }
-            return SQLValue(
-                zip(starts, starts.dropFirst() + [wanted.count]).allSatisfy {
-                    words.contains(run: wanted.slice($0..<$1))
-                })
+            return SQLValue(words.hasWords(startingWith: wanted))
         }
-    }
-
-    /// The strings in a JSON value, without the names of its members.
-    private static func appendStrings(in json: Bytes, to text: inout [UInt8]) throws {
-        if json.isString {
-            text.append(bytes: json.unquoted)
-            text.append(UInt8(ascii: " "))
-        }
-        let children = try json.isObject ? json.jsonFields().map(\.value) : json.isArray ? json.jsonElements() : []
-        for child in children { try appendStrings(in: child, to: &text) }
     }
 }

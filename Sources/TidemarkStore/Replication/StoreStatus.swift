@@ -57,9 +57,16 @@ public struct StoreStatus: Equatable, Sendable {
     /// How the store stands with each side hub. All else here speaks of the main hub.
     public let sideHubs: [SideHubStatus]
 
-    package let hasDaemon: Bool
-    package let modelFingerprint: String?
-    package let entities: [EntityCount]
+    /// Whether a daemon serves the store.
+    public let hasDaemon: Bool
+    /// A short hash of the store's model, which is equal on every device that has that model.
+    public let modelFingerprint: String?
+    /// By entity, how many objects are visible. An entity without any is left out.
+    public var entities: [String: Int] { Dictionary(entityCounts.map { ($0.name, $0.count) }, uniquingKeysWith: +) }
+    /// While files are being sent or fetched, how far that has come.
+    public var fileProgress: FileProgress? { files.progress }
+
+    package let entityCounts: [EntityCount]
     package let oldestPendingWrite: Instant?
     package let lastCaughtUp: Instant?
     /// The process that has held the writer's lock for long enough to be worth a mention.
@@ -88,12 +95,13 @@ public struct StoreStatus: Equatable, Sendable {
             + (reason.map { ". " + $0 } ?? "")
     }
 
-    package var json: JSONValue {
+    /// All of it, as `tidemark status --json` prints it.
+    public var json: JSONValue {
         [
             "state": JSONValue(state.rawValue), "reason": JSONValue(orNull: reason), "hub": JSONValue(orNull: hub),
             "space": JSONValue(orNull: space), "replica": JSONValue(replica), "daemon": JSONValue(hasDaemon),
             "objects": JSONValue(objects),
-            "entities": JSONValue(members: entities.map { ($0.name, JSONValue($0.count)) }),
+            "entities": JSONValue(members: entityCounts.map { ($0.name, JSONValue($0.count)) }),
             "pending": JSONValue(pending), "oldestPending": JSONValue(orNull: oldestPendingWrite?.rfc3339),
             "conflicts": JSONValue(conflicts), "model": JSONValue(orNull: modelFingerprint),
             "lastSync": JSONValue(orNull: lastCaughtUp?.wholeSeconds.rfc3339),
@@ -156,7 +164,7 @@ extension Store {
                 clockOffsetSeconds: record.clockOffsetSeconds ?? 0, pullProgress: record.progress.pulledShare,
                 files: files,
                 sideHubs: try SideHubStatus.all(in: snapshot), hasDaemon: hasDaemon,
-                modelFingerprint: snapshot.model?.fingerprint, entities: entities,
+                modelFingerprint: snapshot.model?.fingerprint, entityCounts: entities,
                 oldestPendingWrite: pending.oldest, lastCaughtUp: record.lastSync, longWrite: longWrite)
         }
     }

@@ -137,3 +137,10 @@ final class Permissions {
     /// A class's `String` starts out empty, which is how a Swift program leaves it out.
     private static func isBlank(_ json: Bytes) -> Bool { json.isNull || json == "\"\"" }
 }
+
+extension Snapshot {
+    /// The original names of the properties by which the store's role selects an entity's objects.
+    package func propertiesInRules(of entity: Bytes) throws -> Set<Bytes> {
+        Set(try scope().rights.permits(for: entity).compactMap(\.rule.conditionProperty))
+    }
+}

@@ -23,6 +23,8 @@ package struct Sealer: Sendable {
 
     package init(keyring: Keyring?) { self.keyring = keyring }
 
+    package var hasKeyring: Bool { keyring != nil }
+
     // MARK: Opening
 
     func content(of json: Bytes, in property: Bytes, of object: ObjectKey) -> Content {

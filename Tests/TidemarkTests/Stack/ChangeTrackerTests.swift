@@ -61,12 +61,13 @@ import TidemarkBase
 
     @Test func theNotifierCallsAnObserverUntilItIsRemoved() {
         let notifier = ChangeNotifier()
+        let triple = Triple()
         var heardOfTriples: [Bool] = []
-        notifier.addObserver(for: tracker) { heardOfTriples.append($0.include(any: [], orNamed: "Triple")) }
-        notifier.noteChange(of: Triple())
+        notifier.addObserver(for: tracker) { heardOfTriples.append($0 == [.object(triple.key)]) }
+        notifier.noteChange(of: triple)
         notifier.noteChange(of: Tag())
         notifier.removeObserver(for: tracker)
-        notifier.noteChange(in: .all)
+        notifier.note([.everything])
         #expect(heardOfTriples == [true, false])
         #expect(notifier.version == 3)
     }

@@ -156,5 +156,5 @@ final class Device {
 
 /// The message of the error that `body` throws.
 func failure(sourceLocation: SourceLocation = #_sourceLocation, _ body: () throws -> Void) -> String {
-    #expect(throws: TidemarkError.self, sourceLocation: sourceLocation, performing: body)?.message ?? ""
+    #expect(throws: TidemarkError.self, sourceLocation: sourceLocation, performing: body)?.text ?? ""
 }

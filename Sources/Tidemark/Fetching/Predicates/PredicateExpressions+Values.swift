@@ -15,7 +15,10 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
         try translator.cases(root).map { when, term in
             switch term {
             case .path(let walk): (when, try step(from: walk))
+            case .constant(let id as ObjectID) where Root.Output.self is ManagedObject.Type: (when, try step(from: id))
             case .constant(let value): (when, .constant((value as? Root.Output)?[keyPath: keyPath] as Any))
+            case .computed: (when, try compute(from: term))
+            case .filtered(let count): (when, try step(fromCount: count))
             case .truth: throw PredicateTranslator.unsupported("\(keyPath)")
             }
         }
@@ -36,8 +39,29 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
             if keyPath == array.countPath { return .path(walk) }
             return .truth(try walk.compare(.equal, "0"))
         }
-        guard leadsToRawValue else { throw PredicateTranslator.unsupported("\(keyPath)") }
-        return .path(walk)
+        return try leadsToRawValue ? .path(walk) : compute(from: .path(walk))
+    }
+
+    /// An object that the predicate has captured may belong to another thread, so only its id is known.
+    private func step(from id: ObjectID) throws -> PredicateTranslator.Term {
+        guard try Probe.names(of: keyPath) == ["@id"] else {
+            throw TidemarkError(
+                .usage, "A predicate cannot read \(keyPath) of an object outside it. Put the value in a constant first."
+            )
+        }
+        return .constant(id)
+    }
+
+    private func step(fromCount count: Operand) throws -> PredicateTranslator.Term {
+        let array = Root.Output.self as? any CountablePaths.Type
+        if keyPath == array?.countPath { return .computed(count) }
+        guard keyPath == array?.isEmptyPath else { throw PredicateTranslator.unsupported("\(keyPath) after filter") }
+        return .truth(.compare(count, .equal, .constant(.integer(0))))
+    }
+
+    /// Decodes the value, and reads the member from that.
+    private func compute(from term: PredicateTranslator.Term) throws -> PredicateTranslator.Term {
+        try term.map(named: "\(keyPath)") { [keyPath] (root: Root.Output) in .some(root[keyPath: keyPath]) }
     }
 
     /// Whether the key path gives a raw value, which is what the column holds. It does if it gives
@@ -65,17 +89,16 @@ extension PredicateExpressions.OptionalFlatMap: TranslatableExpression {
     func cases(with translator: PredicateTranslator) throws -> PredicateTranslator.Cases {
         try translator.cases(wrapped).flatMap { when, term -> PredicateTranslator.Cases in
             if case .constant(let value) = term, case Optional<Any>.none = value { return [(when, term)] }
-            var inner = translator
-            inner.variables[variable.key] = term
-            let results = try inner.cases(transform)
-            guard case .path(let walk) = term else { return results.restricted(to: [when]) }
+            let results = try translator.binding(variable.key, to: term).cases(transform)
+            if case .constant = term { return results.restricted(to: [when]) }
             // A path that goes on from nil is nil by itself.
-            if results.count == 1, case .path(let further) = results[0].term, further.extends(walk),
+            if case .path(let walk) = term, results.count == 1, case .path(let further) = results[0].term,
+                further.extends(walk),
                 further.toMany == nil
             {
                 return [(when, .path(further))]
             }
-            let isNil = try walk.compare(.equal, .null)
+            let isNil = try PredicateTranslator.compare(term, .equal, .null)
             return [(.all([when, isNil]), .null)] + results.restricted(to: [when, .not(isNil)])
         }
     }
@@ -88,6 +111,12 @@ extension PredicateExpressions.NilCoalesce: TranslatableExpression {
             let isNil = try PredicateTranslator.compare(term, .equal, .null)
             return [(.all([when, .not(isNil)]), term)] + fallbacks.restricted(to: [when, isNil])
         }
+    }
+}
+
+extension PredicateExpressions.DictionaryKeySubscript: TranslatableExpression {
+    func cases(with translator: PredicateTranslator) throws -> PredicateTranslator.Cases {
+        try translator.combining(wrapped, key, named: "A subscript of \(Wrapped.Output.self)") { $0[$1] }
     }
 }
 
@@ -105,7 +134,7 @@ extension PredicateExpressions.Conditional: TranslatableExpression {
 }
 
 extension PredicateTranslator.Term {
-    fileprivate static var null: Self { .constant(Optional<Any>.none as Any) }
+    static var null: Self { .constant(Optional<Any>.none as Any) }
 }
 
 extension PredicateTranslator.Cases {

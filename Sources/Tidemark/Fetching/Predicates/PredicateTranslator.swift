@@ -15,6 +15,10 @@ struct PredicateTranslator {
         case constant(Any)
         /// A Boolean that is true where the condition holds.
         case truth(Condition)
+        /// A value that is worked out of others, in the form of a column.
+        case computed(Operand)
+        /// What `filter` leaves of a sequence, of which only the number is known.
+        case filtered(count: Operand)
     }
 
     /// An expression is a list of cases that exclude each other, which is how `?.`, `??` and `?:` are carried.
@@ -24,6 +28,8 @@ struct PredicateTranslator {
     var variables: [PredicateExpressions.VariableID: Term]
     /// How many to-manys have been entered.
     var depth: Int = 0
+    /// How many arrays have been entered.
+    var elementDepth: Int = 0
 
     static func condition<Object>(_ predicate: Predicate<Object>, from start: PathWalk) throws -> Condition {
         let translator = PredicateTranslator(variables: [predicate.variable.key: .path(start)])
@@ -76,15 +82,16 @@ struct PredicateTranslator {
     static func compare(_ left: Term, _ comparison: Comparison, _ right: Term) throws -> Condition {
         switch (left, right) {
         case (.path(let walk), .constant(let value)):
-            return try walk.compare(comparison, json(of: value))
+            return try walk.compare(comparison, Constant(value).json)
         case (.path(let walk), .path(let other)):
             return try walk.compare(comparison, other)
         case (.constant(let left), .constant(let right)):
-            let left = try stored(left)
-            let right = try stored(right)
-            return .constant(comparison.holds(left.value, right.value, as: left.type))
+            let left = try Constant(left)
+            return .constant(comparison.holds(left.column, try Constant(right).column, as: left.type))
         case (.constant(let value), .path(let walk)) where comparison.isTextual:
-            return .compare(.constant(try stored(value).value), comparison, try walk.operand())
+            return .compare(.constant(try Constant(value).column), comparison, try walk.operand())
+        case (.constant, .computed) where comparison.isTextual:
+            return .compare(try left.column(), comparison, try right.column())
         case (.constant, _):
             let mirrored: [Comparison: Comparison] = [
                 .less: .greater, .lessOrEqual: .greaterOrEqual, .greater: .less, .greaterOrEqual: .lessOrEqual,
@@ -100,30 +107,9 @@ struct PredicateTranslator {
                 return .all([leftHasValue, rightHasValue])
             }
             return .any(bothAlike)
+        case (.computed, _), (_, .computed), (.filtered, _), (_, .filtered):
+            return .compare(try left.column(), comparison, try right.column())
         }
-    }
-
-    /// A constant as the JSON that a path is compared with.
-    static func json(of value: Any) throws -> Bytes {
-        let (value, type) = try stored(value)
-        return type.json(of: value)
-    }
-
-    /// A constant as a column would hold it.
-    private static func stored(_ value: Any) throws -> (value: SQLValue, type: AttributeType) {
-        func encode<Value>(_ value: Value) -> (SQLValue, AttributeType)? {
-            guard let codec = AttributeCodec<Value>.known, let column = codec.encode(value) else { return nil }
-            return (column, codec.type)
-        }
-        if let id = value as? ObjectID { return (.text(id.key.id), .string) }
-        if value is ManagedObject {
-            throw unsupported("A comparison of objects, in place of their objectID,")
-        }
-        if case Optional<Any>.none = value { return (.null, .string) }
-        guard let stored = _openExistential(value, do: encode) else {
-            throw unsupported("The value \(String(describing: value).quoted)")
-        }
-        return stored
     }
 }
 

@@ -72,16 +72,34 @@ extension PredicateExpressions.SequenceContains: TranslatableTest {
         }
         return try translator.each(translator.cases(sequence)) { sequence in
             try translator.each(elements) { element in
-                guard case .constant(let value) = sequence, let choices = value as? LHS.Output else {
-                    return try PredicateTranslator.compare(sequence, .contains, element)
+                guard case .constant(let value) = sequence,
+                    let choices = PredicateTranslator.members(of: value, as: LHS.Output.self)
+                else {
+                    return try contains(sequence, element, with: translator)
                 }
                 if case .path(let walk) = element {
-                    return try walk.oneOf(choices.map(PredicateTranslator.json))
+                    return try walk.oneOf(choices.map { try Constant($0).json })
                 }
                 let equalities = try choices.map { choice in
                     try PredicateTranslator.compare(element, .equal, .constant(choice))
                 }
                 return .any(equalities)
+            }
+        }
+    }
+
+    /// SQL can look for a part of a text, a member of a to-many, or a plain constant in an array. Other elements are decoded.
+    private func contains(
+        _ sequence: PredicateTranslator.Term, _ element: PredicateTranslator.Term, with translator: PredicateTranslator
+    ) throws -> Condition {
+        switch (sequence, element) {
+        case _ where LHS.Output.self == String.self:
+            return try PredicateTranslator.compare(sequence, .contains, element)
+        case (.path(let walk), .constant(let value)) where walk.toMany != nil || value is String || value is Int:
+            return try PredicateTranslator.compare(sequence, .contains, element)
+        default:
+            return try translator.anyMember(of: sequence, as: LHS.Output.self) { member, _ in
+                try PredicateTranslator.compare(member, .equal, element)
             }
         }
     }
@@ -105,45 +123,6 @@ extension PredicateExpressions.RangeExpressionContains: TranslatableTest {
             }
         return try translator.each(elements) { element in
             .all(try limits.map { try PredicateTranslator.compare(element, $0, .constant($1)) })
-        }
-    }
-}
-
-extension PredicateExpressions.SequenceContainsWhere: TranslatableTest {
-    func condition(with translator: PredicateTranslator) throws -> Condition {
-        try translator.anyMember(of: sequence, as: variable.key) { try $0.truth(test) }
-    }
-}
-
-extension PredicateExpressions.SequenceAllSatisfy: TranslatableTest {
-    func condition(with translator: PredicateTranslator) throws -> Condition {
-        .not(try translator.anyMember(of: sequence, as: variable.key) { .not(try $0.truth(test)) })
-    }
-}
-
-extension PredicateTranslator {
-    /// The condition that some member of a to-many, or of a constant sequence, meets `test`.
-    fileprivate func anyMember<Members: PredicateExpression>(
-        of sequence: Members, as variable: PredicateExpressions.VariableID,
-        meets test: (PredicateTranslator) throws -> Condition
-    ) throws -> Condition {
-        try each(cases(sequence)) { term in
-            var inner = self
-            if case .constant(let value) = term {
-                let members = (value as? any Sequence)?.map { $0 as Any } ?? []
-                let tests = try members.map { member in
-                    inner.variables[variable] = .constant(member)
-                    return try test(inner)
-                }
-                return .any(tests)
-            }
-            guard case .path(let walk) = term, let target = walk.toMany?.target else {
-                throw Self.unsupported("A closure over \(Members.Output.self)")
-            }
-            inner.depth += 1
-            inner.variables[variable] = .path(
-                PathWalk(entityName: target.presentName, entity: target, scope: inner.depth))
-            return .exists(walk.path, try test(inner))
         }
     }
 }

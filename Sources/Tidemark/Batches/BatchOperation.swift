@@ -1,0 +1,72 @@
+import TidemarkBase
+import TidemarkMerge
+import TidemarkModel
+import TidemarkStore
+
+/// Updates or deletes what a request selects, straight in the store and in one transaction.
+struct BatchOperation<Object: ManagedObject> {
+    private let request: FetchRequest<Object>
+    private let context: Context
+
+    init(_ request: FetchRequest<Object>, in context: Context) throws {
+        guard context.parent == nil else {
+            throw TidemarkError(.usage, "A batch operation commits by itself, so it cannot run on a child context.")
+        }
+        self.request = request
+        self.context = context
+    }
+
+    func update(_ assignments: [Assignment<Object>]) throws -> Int {
+        try run { query, transaction in
+            let changes = try assignments.map { try change(by: $0, in: query) }
+            return try BatchUpdater(making: changes, in: transaction).update(query)
+        }
+    }
+
+    func delete() throws -> Int {
+        try run { query, transaction in
+            var keys: [ObjectKey] = []
+            try transaction.snapshot.scanKeys(query) { keys.append(transaction.snapshot.key(of: ObjectID($0))) }
+            try transaction.deleter.delete(keys)
+            return keys.count
+        }
+    }
+
+    private func run(_ body: (Query, Transaction) throws -> Int) throws -> Int {
+        try context.write { transaction in
+            let query = try context.reading(through: transaction.snapshot) { try request.query(from: context.source) }
+            let count = try body(query, transaction)
+            try context.runOwnChecks(in: transaction)
+            return count
+        }
+    }
+
+    private func change(by assignment: Assignment<Object>, in query: Query) throws -> BatchUpdater.Change {
+        var name = assignment.property.description
+        if case .text(let text) = assignment.property { name = text }
+        if case .path(let path) = assignment.property, case let names = try Probe.names(of: path), names.count == 1 {
+            name = names[0]
+        }
+        let property = query.entity?.property(named: Bytes(name))
+        guard query.entity == nil || property?.isMany == false else {
+            let hint = property == nil ? name.suggestion(among: query.entity?.columns.map(\.name) ?? []) : ""
+            throw TidemarkError(
+                .usage,
+                "\(query.entityName.string.excerpt) has no attribute or to-one \(name.quoted), and a batch sets only those.\(hint)"
+            )
+        }
+        switch assignment.action {
+        case .set(let json):
+            return .set(Field(name: Bytes(name), value: try json.get()))
+        case .change(let makeFunction):
+            guard let property else { throw ClassMap.lacking(Object.self) }
+            return .compute(property, makeFunction())
+        case .add(let amount):
+            do {
+                return .add(try Addition(amount.json, to: Bytes(name), of: query.entity))
+            } catch {
+                throw TidemarkError(.usage, "\(Object.self).\(name): \(error.reason)")
+            }
+        }
+    }
+}
