@@ -4,9 +4,9 @@ DESTDIR ?=
 # The runtime is linked in, so the executable starts quickly and needs no Swift where it is installed.
 RELEASE := swift build -c release --static-swift-stdlib
 TIDEMARK := .build/release/tidemark
-CODE := Package.swift Sources Tests Benchmarks
+CODE := Package.swift Sources Tests Benchmarks Examples/Pantry/Package.swift Examples/Pantry/Sources
 
-.PHONY: build packages demo test test-tsan test-release-1 system-test soak fuzz lint format bench bench-fleet deb install uninstall clean
+.PHONY: build packages demo docs test test-tsan test-release-1 system-test soak fuzz lint format bench bench-fleet deb install uninstall clean
 
 build: packages
 	$(RELEASE) --product tidemark
@@ -23,10 +23,15 @@ test: packages lint
 	scripts/check-imports
 	swift build --build-tests --explicit-target-dependency-import-check error
 	scripts/swift-api check .build/debug/Modules
+	scripts/make-docs .build/debug/Modules .build/reference
 	swift test --skip-build
 	scripts/api-test .build/debug/tidemark
 	timeout 300 scripts/page-test .build/debug/tidemark .build/screenshots
 	timeout 300 scripts/browse-test .build/debug/tidemark .build/screenshots
+
+docs: packages
+	swift build
+	scripts/make-docs .build/debug/Modules .build/reference
 
 system-test: deb
 	@scripts/install-packages debootstrap
@@ -39,7 +44,7 @@ format:
 	swift format --in-place --recursive --parallel $(CODE)
 
 test-tsan: packages
-	swift test --sanitize=thread --scratch-path .build/tsan --filter 'ConcurrencyTests|ExpensesProgram|ResultsTests'
+	swift test --sanitize=thread --scratch-path .build/tsan --filter 'ConcurrencyTests|ExpensesProgram|ResultsTests|TransactionTests|BackgroundSaveTests'
 
 test-release-1: packages
 	release=$$(scripts/release-1) && TIDEMARK_RELEASE_1=$$release swift test --filter ReleaseOneTests

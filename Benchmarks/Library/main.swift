@@ -1,4 +1,5 @@
 // The in-process half of `make bench`. Usage: tidemark-bench model|fetch|insert|walk|walk-edited|open [STORE]
+// or: tidemark-bench results COUNT STORE, or tidemark-bench batch|raw-batch set|compute STORE
 // or, for the growth of one loop: tidemark-bench grow LOOP COUNT
 import CSQLite
 import FoundationEssentials
@@ -190,6 +191,9 @@ case "model": print(try Model(for: [Expense.self]).json)
 case "fetch": try measureFetching(from: path)
 case "insert": try measureInserting(pathPrefix: path)
 case "grow": try measureGrowth(CommandLine.arguments)
+case "results": try await measureResults(count: Int(CommandLine.arguments[2]) ?? 0, path: path)
+case "batch": try measureBatch(isComputed: CommandLine.arguments[2] == "compute", path: path)
+case "raw-batch": measureRawBatch(isComputed: CommandLine.arguments[2] == "compute", path: path)
 case "walk": try walk(path, withUnsavedEdit: false)
 case "walk-edited": try walk(path, withUnsavedEdit: true)
 default: try measureOpening(pathPrefix: path)

@@ -14,6 +14,7 @@ from bounds import bounds
 from edits import edits
 from field_work import field_work
 from files import files
+from library_edits import library_edits
 from library_growth import library_growth
 from scaling import scaling
 from stores import scratch
@@ -22,7 +23,7 @@ from stores import scratch
 COMPARABLE = {part.__name__: part for part in (
     speed.standard, speed.shapes, speed.growth, speed.objects, speed.latency, speed.nesting, speed.daemon)}
 # Release 1 cannot pass these.
-UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, edits, files, field_work, answers)}
+UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, library_edits, edits, files, field_work, answers)}
 
 
 def parse_arguments():

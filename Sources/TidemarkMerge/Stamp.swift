@@ -46,11 +46,14 @@ extension [UInt8] {
             append(stamp: base)
             return
         }
-        let distinct = Set(cells.map(\.stamp)).sorted()
-        let numbers = Dictionary(uniqueKeysWithValues: zip(distinct, 0...))
+        // Mostly there are two or three, for which a set would take longer than all the rest.
+        var distinct: [Stamp] = []
+        if cells.count > 32 { distinct = [Stamp](Set(cells.map(\.stamp))) }
+        for cell in cells where cells.count <= 32 && !distinct.contains(cell.stamp) { distinct.append(cell.stamp) }
+        distinct.sort()
         append(varint: distinct.count)
         for stamp in distinct { append(stamp: stamp) }
-        for cell in cells { append(varint: numbers[cell.stamp, default: 0]) }
+        for cell in cells { append(varint: distinct.countOfFirstElements { $0 < cell.stamp }) }
     }
 }
 

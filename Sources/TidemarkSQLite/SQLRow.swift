@@ -7,6 +7,16 @@ package struct SQLRow {
 
     package var values: [SQLValue] { (0..<Int(sqlite3_column_count(handle))).map(value) }
 
+    /// How much its texts and blobs hold together.
+    package var bytesOfTextsAndBlobs: Int {
+        var bytes = 0
+        for column in 0..<sqlite3_column_count(handle) {
+            let type = sqlite3_column_type(handle, column)
+            if type == SQLITE_TEXT || type == SQLITE_BLOB { bytes += Int(sqlite3_column_bytes(handle, column)) }
+        }
+        return bytes
+    }
+
     package func isNull(_ column: Int) -> Bool { sqlite3_column_type(handle, Int32(column)) == SQLITE_NULL }
     package func integer(_ column: Int) -> Int { Int(sqlite3_column_int64(handle, Int32(column))) }
     /// Reads an unsigned number that was stored as its bit pattern.

@@ -91,6 +91,7 @@ package final class Transaction {
     package var migrator: ModelMigrator { ModelMigrator(in: self) }
     package var scope: ScopeKeeper { ScopeKeeper(in: self) }
     package var discarder: Discarder { Discarder(in: self) }
+    package var patcher: RowPatcher { RowPatcher(in: self) }
     var seeder: Seeder { Seeder(rows: rows, editor: editor, queue: queue) }
 
     /// The number of the latest change before this transaction.

@@ -18,8 +18,12 @@ struct BatchOperation<Object: ManagedObject> {
 
     func update(_ assignments: [Assignment<Object>]) throws -> Int {
         try run { query, transaction in
-            let changes = try assignments.map { try change(by: $0, in: query) }
-            return try BatchUpdater(making: changes, in: transaction).update(query)
+            let names = try assignments.map(Self.name)
+            if let repeated = names.first(where: { name in names.count { $0 == name } > 1 }) {
+                throw TidemarkError(.usage, "The batch changes \(repeated.quoted) twice. Leave one of the two out.")
+            }
+            let changes = try zip(assignments, names).map { try change(by: $0, of: $1, in: query) }
+            return try BatchUpdater(making: changes, in: transaction).update(query, in: context.store)
         }
     }
 
@@ -41,12 +45,16 @@ struct BatchOperation<Object: ManagedObject> {
         }
     }
 
-    private func change(by assignment: Assignment<Object>, in query: Query) throws -> BatchUpdater.Change {
-        var name = assignment.property.description
-        if case .text(let text) = assignment.property { name = text }
-        if case .path(let path) = assignment.property, case let names = try Probe.names(of: path), names.count == 1 {
-            name = names[0]
+    private static func name(in assignment: Assignment<Object>) throws -> String {
+        switch assignment.property {
+        case .text(let name): name
+        case .path(let path): try Probe.names(of: path).joined(separator: ".")
         }
+    }
+
+    private func change(by assignment: Assignment<Object>, of name: String, in query: Query) throws
+        -> BatchUpdater.Change
+    {
         let property = query.entity?.property(named: Bytes(name))
         guard query.entity == nil || property?.isMany == false else {
             let hint = property == nil ? name.suggestion(among: query.entity?.columns.map(\.name) ?? []) : ""

@@ -1,5 +1,6 @@
 import TidemarkBase
 import TidemarkModel
+import TidemarkStore
 
 /// The keys of what a query selects in a context, unsaved changes included, without holding its objects.
 ///

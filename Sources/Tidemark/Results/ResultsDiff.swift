@@ -1,3 +1,4 @@
+import TidemarkBase
 import TidemarkMerge
 
 /// How one list of results became the next.

@@ -127,15 +127,3 @@ struct SortedResults<Object: ManagedObject> {
         namedSections.countOfFirstElements { firstOfSection[$0.name].map { isInOrder($0, placement) } ?? false }
     }
 }
-
-extension Array {
-    /// How many elements pass a test, given that those all come before the others.
-    func countOfFirstElements(where passes: (Element) -> Bool) -> Int {
-        var range = 0..<count
-        while !range.isEmpty {
-            let middle = range.lowerBound + range.count / 2
-            range = passes(self[middle]) ? middle + 1..<range.upperBound : range.lowerBound..<middle
-        }
-        return range.lowerBound
-    }
-}

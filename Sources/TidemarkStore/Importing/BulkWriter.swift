@@ -98,13 +98,16 @@ package final class BulkWriter {
             for change in changes { counted.insert(change) }
             noteInserted(changes.count, of: entity)
         } writeUsually: { index in
-            guard !inserter.rows.expectsNew, let change = try inserter.unchangedRow(like: batch.entries[index]),
-                !seen.contains(change)
+            let entry = batch.entries[index]
+            guard !inserter.rows.expectsNew, let (change, fields) = try inserter.differences(from: entry),
+                !seen.contains(change),
+                let shape = entry.shape?.takeUnretainedValue()
             else { return try other(index) }
-            guard !counted.contains(change), let shape = batch.entries[index].shape?.takeUnretainedValue() else {
-                return
-            }
+            if counted.contains(change) { return try fields.isEmpty ? () : other(index) }
             noteSeen(row: change, of: shape.entityName)
+            guard !fields.isEmpty else { return }
+            let key = ObjectKey(entity: shape.entityName, id: entry.values[RowValue.id].text ?? "")
+            try postponed.add(fields, of: key, as: .differences, isExported: false)
         }
     }
 
@@ -117,7 +120,8 @@ package final class BulkWriter {
         let lists = edit.lists.map { list in
             Field(name: list.relationship.originalName, value: Bytes(jsonArray: list.added.map(\.jsonString)))
         }
-        try postponed.add(later.fields + lists, of: edit.key, isRepeat: later.isRepeat, isExported: isExported)
+        try postponed.add(
+            later.fields + lists, of: edit.key, as: later.isRepeat ? .repeat : .first, isExported: isExported)
     }
 
     /// Writes the changes that waited.
@@ -209,11 +213,35 @@ package final class BulkWriter {
     private func writeValues(of group: PostponedEdits.Group) throws {
         for _ in 0..<group.differingRepeats { noteDifferingRepeat(of: group.key) }
         let fields = sortedFields(of: group).filter { toMany(named: $0.name, of: group.key) == nil }
-        guard !fields.isEmpty, let object = try snapshot.load(group.key) else { return }
+        guard !fields.isEmpty, try !patch(fields, of: group), let object = try snapshot.load(group.key) else { return }
+        if group.differingRepeats == 0,
+            try !editor.differences(fields.filter(group.isOnlyInRepeats), from: object).isEmpty
+        {
+            noteDifferingRepeat(of: group.key)
+        }
         let wanted = fields.filter { !group.exportedNames.contains($0.name) || !onlyRepeats($0, of: object) }
         if !isSeed { moves.noteParents(changedBy: wanted, of: object) }
         let outcome = try isSeed ? transaction.seeder.seed(wanted, into: object.key) : editor.put(wanted, on: object)
         if outcome != .unchanged { try countAsUpdated(object, by: group) }
+    }
+
+    /// Writes a record that came once in the short way, and returns whether that could be done.
+    private func patch(_ fields: [Field], of group: PostponedEdits.Group) throws -> Bool {
+        guard group.first == .differences, !group.hasRepeats,
+            let entity = snapshot.model?.concreteEntity(originallyNamed: group.key.entity)
+        else { return false }
+        let settings = fields.compactMap { field -> RowPatcher.Setting? in
+            guard let property = entity.property(originallyNamed: field.name) else { return nil }
+            return property.reading(field.value).map { (property, $0) }
+        }
+        guard settings.count == fields.count else { return false }
+        switch try transaction.patcher.patch(group.key.id, of: entity, settings: { _ in settings }) {
+        case .declined: return false
+        case .unchanged: return true
+        case .updated:
+            if !counted.contains(snapshot.lastChange) { countAsUpdated(row: snapshot.lastChange) }
+            return true
+        }
     }
 
     private func writeLists(of group: PostponedEdits.Group) throws {
@@ -248,8 +276,12 @@ package final class BulkWriter {
     /// - Parameter object: As it was before the write.
     private func countAsUpdated(_ object: StoredObject, by group: PostponedEdits.Group) throws {
         guard !counted.contains(object.change), let current = try snapshot.load(object.key) else { return }
-        if group.firstWasUnchanged { noteDifferingRepeat(of: object.key) }
-        counted.insert(current.change)
+        if group.first == .repeat { noteDifferingRepeat(of: object.key) }
+        countAsUpdated(row: current.change)
+    }
+
+    private func countAsUpdated(row change: Int) {
+        counted.insert(change)
         tally.unchanged -= 1
         tally.updated += 1
     }

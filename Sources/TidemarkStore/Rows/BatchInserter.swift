@@ -44,11 +44,10 @@ struct BatchInserter {
         extendLifetime(batch)
     }
 
-    /// The change number of the stored row, if it shows that writing this one would change nothing.
-    func unchangedRow(like entry: RowBatch.Entry) throws -> Int? {
+    /// The change number of the stored row and the fields that differ from it, if its columns can tell.
+    func differences(from entry: RowBatch.Entry) throws -> (change: Int, fields: [Field])? {
         guard entry.isWhole, let shape = entry.shape?.takeUnretainedValue() else { return nil }
-        let table = rows.snapshot.table(of: shape.entity)
-        return try table.row(holdingAllOf: UnsafeBufferPointer(entry.values), in: shape)
+        return try rows.snapshot.table(of: shape.entity).differences(from: UnsafeBufferPointer(entry.values), in: shape)
     }
 
     /// Fills `run` with the rows at these positions, up to the first that is of another entity or does not qualify.

@@ -17,6 +17,8 @@ final class ObjectTable {
     private var findingClock: Statement?
     /// By how many rows they take.
     private var inserting: [Int: Statement] = [:]
+    /// With the slots of the columns that it sets.
+    private var updating: (slots: [Int], statement: Statement)?
     private var plainEncoder: PlainRowEncoder
 
     init(
@@ -43,7 +45,10 @@ final class ObjectTable {
 
     func load(_ key: ObjectKey) throws -> StoredObject? { try find(key, decode) }
 
-    private func find<Result>(_ key: ObjectKey, _ read: (SQLRow) throws -> Result) throws -> Result? {
+    /// Where a declared property's column lies in the rows that `find` gives.
+    func column(of property: Property) -> Int { layout?.storedColumns[property.slot] ?? StoredColumn.id }
+
+    func find<Result>(_ key: ObjectKey, _ read: (SQLRow) throws -> Result) throws -> Result? {
         let statement =
             try finding
             ?? connection["\(selection) WHERE " + (layout.map { "\($0.id) = ?" } ?? "tm_id = ? AND tm_entity = ?")]
@@ -54,30 +59,38 @@ final class ObjectTable {
         }
     }
 
-    /// The change number of a plain row that has every cell which these values give, with the same value.
-    func row(holdingAllOf values: UnsafeBufferPointer<SQLValue>, in shape: RowShape) throws -> Int? {
+    /// Compares a row of a batch with the stored one, if that is plain and has a cell for each of its values. Returns the change
+    /// number, and the fields that differ.
+    func differences(from values: UnsafeBufferPointer<SQLValue>, in shape: RowShape) throws -> (
+        change: Int, fields: [Field]
+    )? {
         let key = ObjectKey(entity: shape.entityName.unsafelyBorrowed, id: values[RowValue.id].text ?? "")
-        let change = try find(key) { row in
-            Self.holdsAll(of: values, in: shape, row) ? row.integer(StoredColumn.change) : nil
+        let found = try find(key) { row in
+            Self.differences(from: values, in: shape, row).map { (row.integer(StoredColumn.change), $0) }
         }
-        return change ?? nil
+        return found ?? nil
     }
 
-    private static func holdsAll(of values: UnsafeBufferPointer<SQLValue>, in shape: RowShape, _ row: SQLRow) -> Bool {
-        // A clock that does not parse is left to the usual way, which explains the damage.
-        guard let (mask, _) = try? PackedClock.partsOfPlainRow(row.borrowedBytes(StoredColumn.clock)),
+    private static func differences(from values: UnsafeBufferPointer<SQLValue>, in shape: RowShape, _ row: SQLRow)
+        -> [Field]?
+    {
+        guard let mask = PackedClock.maskOfPlainObject(row.borrowedBytes(StoredColumn.clock)),
             mask.count == shape.mask.count
-        else { return false }
+        else { return nil }
         let hasEveryCell = mask.indices.allSatisfy { mask[$0] & shape.mask[$0] == shape.mask[$0] }
         let extra = values[RowValue.extra]
-        guard hasEveryCell, extra.isNull || extra.text == row.borrowedBytes(StoredColumn.extra) else { return false }
+        guard hasEveryCell, extra.isNull || extra.text == row.borrowedBytes(StoredColumn.extra) else { return nil }
+        var fields: [Field] = []
         var valueIndex = RowValue.firstTyped
         for index in shape.columns.indices where !shape.columns[index].isID {
-            let isGiven = shape.columns[index].source != nil
-            if isGiven, row.borrowedValue(valueIndex + 1) != values[valueIndex] { return false }
+            if shape.columns[index].source != nil, row.borrowedValue(valueIndex + 1) != values[valueIndex] {
+                let property = shape.columns[index].property
+                fields.append(
+                    Field(name: property.originalName, value: property.columnType.json(of: values[valueIndex])))
+            }
             valueIndex += 1
         }
-        return true
+        return fields
     }
 
     /// Visits the pending objects that `clauses` select, each with its pending cells encoded, while `visit` returns true.
@@ -207,6 +220,20 @@ final class ObjectTable {
         try connection[sql].run([.integer(since), .blob(UnsentCells.allResent)])
     }
 
+    /// Gives a row a new change number, and sets its reserved columns and some typed ones.
+    func update(change: Int, to reserved: [SQLValue], setting typed: [RowPatcher.Setting]) throws {
+        if updating?.slots.elementsEqual(typed.lazy.map(\.property.slot)) != true {
+            let columns = ["tm_change", "tm_pending", "tm_unsent", "tm_clock"] + typed.map(\.property.name.sqlName)
+            let sql = "UPDATE \(sqlName) SET \(columns.joined(separator: " = ?, ")) = ? WHERE tm_change = ?"
+            updating = (typed.map(\.property.slot), try connection[sql])
+        }
+        var values = reserved
+        values.reserveCapacity(reserved.count + typed.count + 1)
+        for setting in typed { values.append(setting.value.column) }
+        values.append(.integer(change))
+        try updating?.statement.run(values)
+    }
+
     func remove(change: Int) throws {
         try connection["DELETE FROM \(sqlName) WHERE tm_change = ?"].run([.integer(change)])
     }
@@ -230,16 +257,18 @@ final class ObjectTable {
                 json: row.isNull(StoredColumn.extra) ? nil : row.bytes(StoredColumn.extra), inner: clock.innerCells,
                 into: &object.state.cells)
             try clock.stamp(&object.state.cells)
-            if !row.isNull(StoredColumn.pending) {
-                object.pendingSince = row.integer(StoredColumn.pending)
-                try UnsentCells.unpack(
-                    row.isNull(StoredColumn.unsent) ? nil : row.bytes(StoredColumn.unsent), into: &object.state.cells)
-            }
+            try readPending(of: row, into: &object.state.cells, since: &object.pendingSince)
         } catch {
             throw connection.damaged("the row of \(object.key): \(error.reason)")
         }
         object.stateBefore = object.state
         return object
+    }
+
+    func readPending(of row: SQLRow, into cells: inout [Cell], since: inout Int?) throws(MalformedData) {
+        guard !row.isNull(StoredColumn.pending) else { return }
+        since = row.integer(StoredColumn.pending)
+        try UnsentCells.unpack(row.isNull(StoredColumn.unsent) ? nil : row.bytes(StoredColumn.unsent), into: &cells)
     }
 
     private func readColumns(of row: SQLRow, layout: TableLayout, mask: Bytes, into object: inout StoredObject) {

@@ -35,6 +35,16 @@ package struct PackedClock {
         return (mask, clock.slice(from: reader.offset))
     }
 
+    /// The mask of a clock, if its object is plain and it `hasOnlyMarksInside`. One that does not parse is left to the usual way,
+    /// which explains the damage.
+    static func maskOfPlainObject(_ clock: Bytes) -> Bytes? {
+        if let parts = try? partsOfPlainRow(clock) { return parts.columnMask }
+        var object = StoredObject(key: ObjectKey(entity: "", id: ""))
+        object.change = .max
+        guard let parsed = try? PackedClock(clock, into: &object), object.visibility == .plain else { return nil }
+        return parsed.hasOnlyMarksInside ? parsed.columnMask : nil
+    }
+
     private static func start(of object: StoredObject, columnMask: [UInt8], innerCells: [Cell]) -> [UInt8] {
         var bytes = [UInt8](capacity: 48)
         bytes.append(object.visibility.rawValue)
@@ -72,6 +82,9 @@ package struct PackedClock {
         innerCells = cells
         stamps = reader
     }
+
+    /// Whether each cell that its columns lack only says when the object was created, or which writes it has met.
+    var hasOnlyMarksInside: Bool { innerCells.allSatisfy { $0.name == CellName.created || $0.isRecordOfSeenWrites } }
 
     /// Sorts all the cells of a row and gives them their stamps.
     package func stamp(_ cells: inout [Cell]) throws(MalformedData) {

@@ -107,6 +107,27 @@ final class RowWriter {
         try replace(recorded, as: visibility, changesVisibleValues: changesVisibleValues, isSettled: false)
     }
 
+    /// Writes a plain object of which only some attributes have changed.
+    func update(_ patch: RowPatcher.Patch) throws {
+        var object = patch.object
+        try search.noteReplacement(of: object)
+        object.state.recordWrites(replacedIn: object.stateBefore, by: clock.replica)
+        object.change = snapshot.lastChange + 1
+        object.shownAt = object.change
+        object.author = try author()
+        let innerCells = object.state.cells.filter { $0.isMark || $0.isCompanion }
+        let reserved: [SQLValue] = [
+            .integer(object.change), .integer(object.pendingSince ?? clock.now.unixSeconds),
+            UnsentCells.pack(object.state.cells).map(SQLValue.blob) ?? .null,
+            .blob(PackedClock.pack(object, columnMask: patch.mask, innerCells: innerCells)),
+        ]
+        try snapshot.table(of: object.entity).update(change: patch.object.change, to: reserved, setting: patch.changed)
+        snapshot.lastChange = object.change
+        hasChangedCells = true
+        hasWrittenCompanions = hasWrittenCompanions || object.state.hasCompanions
+        onRenumbering?(patch.object.change, object.change)
+    }
+
     /// Gives an object the visibility that the graph's rules have worked out for it.
     func settle(_ object: StoredObject, as visibility: StoredObject.Visibility) throws {
         try replace(object, as: visibility, changesVisibleValues: false, isSettled: true)

@@ -27,6 +27,8 @@ final class TableLayout: Sendable {
     /// Places among the `rowColumns`: of each slot but a to-many's, of the id unless a slot has it, and of the JSON.
     let contentSources: [Int?]
     let idSlot: Int?
+    /// By slot, where a property's column lies in the table.
+    let storedColumns: [Int]
     /// The reserved and typed columns, in the table's order.
     let allColumns: String
     /// The columns of a `Row`.
@@ -42,6 +44,9 @@ final class TableLayout: Sendable {
         typed = entity.columns.filter { $0 !== entity.idAttribute }
         searchTable = entity.searched.isEmpty ? nil : "tm_\(entity.name)_search".sqlName
         idSlot = entity.idAttribute?.slot
+        storedColumns = entity.properties.map { [typed] property in
+            typed.firstIndex { $0 === property }.map { $0 + StoredColumn.firstTyped } ?? StoredColumn.id
+        }
         contentSources =
             entity.properties.map { [typed] property in
                 property === entity.idAttribute ? 0 : typed.firstIndex { $0 === property }.map { $0 + 2 }

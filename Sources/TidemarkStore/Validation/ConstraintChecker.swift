@@ -41,6 +41,9 @@ package final class ConstraintChecker {
         failures.append(failure)
     }
 
+    /// Whether an object is listed as held, hidden or in breach.
+    func hasEntries(for key: ObjectKey) throws -> Bool { try !entries.all(of: key).isEmpty }
+
     func throwIfRefused() throws {
         guard !failures.isEmpty else { return }
         let isForbidden = failures.contains { $0.kind == .forbidden }

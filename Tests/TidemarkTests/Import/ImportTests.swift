@@ -57,7 +57,7 @@ import TidemarkImport
     }
 
     @Test func recordsWithoutIDsAreNewEachTimeUnlessNamedByContent() throws {
-        #expect(try device.load(#"[{"p":1}]"#).notices.joined().contains("--hash-id"))
+        #expect(try device.load(#"[{"p":1}]"#).notices.joined().contains("hashesIDs"))
         #expect(try device.load(#"[{"p":1}]"#).inserted == 1)
         let hashed = ImportOptions(entity: "h", hashesIDs: true)
         #expect(try device.load(#"[{"p":1,"q":2},{"q":2,"p":1},{"p":1,"q":2},{"p":2}]"#, hashed).inserted == 4)
@@ -76,7 +76,7 @@ import TidemarkImport
         let message = failure { try device.load("{\"id\":1}\n{\"id\":[]}\n{\"id\":3,\"p\":1,\"p\":2}\n{\"id\":tru}\n") }
         #expect(
             message == """
-                the data: line 2: 'id' is [], but an id must be a string or a number. Name another field with --key.
+                the data: line 2: 'id' is [], but an id must be a string or a number. Name another field with ImportOptions.key.
                 the data: line 3: the property 'p' appears twice with different values. Keep one of them.
                 the data: line 4: expected the rest of 'true', found '}'.
                 Nothing was imported.

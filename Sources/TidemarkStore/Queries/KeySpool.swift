@@ -1,21 +1,20 @@
 import TidemarkBase
 import TidemarkOS
-import TidemarkStore
 
 /// Keys that are written once and read back in batches. All but the latest batches wait in a scratch file beside the store.
-struct KeySpool {
+package struct KeySpool {
     private let batchSize: Int
     private var spool: Spool
     /// The encoded keys of the batch that is not full yet.
     private var batch: [UInt8] = []
     private var countInBatch: Int = 0
 
-    init(beside store: Store, batchSize: Int) {
+    package init(beside store: Store, batchSize: Int) {
         self.batchSize = batchSize
         spool = Spool(folder: store.spoolFolder)
     }
 
-    mutating func append(_ key: PresentKey) throws {
+    package mutating func append(_ key: PresentKey) throws {
         batch.append(sized: key.entity)
         batch.append(sized: key.id)
         countInBatch += 1
@@ -31,7 +30,7 @@ struct KeySpool {
     }
 
     /// Visits the keys in the order in which they were appended.
-    func forEachBatch(_ visit: ([PresentKey]) throws -> Void) throws {
+    package func forEachBatch(_ visit: ([PresentKey]) throws -> Void) throws {
         try spool.forEach { try visit(Self.keys(in: $0)) }
         if !batch.isEmpty { try visit(Self.keys(in: Bytes(batch))) }
     }
