@@ -15,9 +15,8 @@ public struct FileStore: Sendable {
 
     /// Stores a file of any size in constant memory.
     ///
-    /// - Parameters:
-    ///   - type: Its media type. Nil means the one that the name's extension stands for.
-    ///   - name: What to call it. Nil means the last component of the URL.
+    /// Without a `name`, it has the URL's last component. Without a media `type`, it has the one that the name's extension
+    /// stands for.
     public func add(contentsOf url: URL, type: String? = nil, name: String? = nil) throws -> FileReference {
         let path = url.path(percentEncoded: false)
         let label = try FileLabel(type: type, name: name ?? Path.name(of: path))
