@@ -67,7 +67,7 @@ fuzz: packages
 # BASELINE names a second build folder, whose figures this build may not be a tenth worse than.
 bench: build
 	$(RELEASE) --product tidemark-bench
-	@scripts/install-packages python3 sqlite3 time faketime
+	@scripts/install-packages python3 sqlite3 time faketime openssl
 	@python3 -B Benchmarks/commands .build/release $(PARTS) $(if $(BASELINE),--baseline $(BASELINE))
 
 bench-fleet: build

@@ -12,6 +12,7 @@ from answers import answers
 from bench import Bench
 from bounds import bounds
 from edits import edits
+from everyday import everyday
 from field_work import field_work
 from files import files
 from library_edits import library_edits
@@ -23,7 +24,7 @@ from stores import scratch
 COMPARABLE = {part.__name__: part for part in (
     speed.standard, speed.shapes, speed.growth, speed.objects, speed.latency, speed.nesting, speed.daemon)}
 # Release 1 cannot pass these.
-UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, library_edits, edits, files, field_work, answers)}
+UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, library_edits, edits, files, field_work, answers, everyday)}
 
 
 def parse_arguments():

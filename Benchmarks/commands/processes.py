@@ -55,7 +55,7 @@ def serving(*arguments):
             log += line
         else:
             sys.exit(f"{arguments[:2]} ended with {process.wait()}: {log}")
-        url = re.search(r"http://[\d.]+:\d+", line)  # A daemon without a hub names none.
+        url = re.search(r"https?://[\d.]+:\d+", line)  # A daemon without a hub names none.
         yield Server(Path("/proc", str(process.pid)), url[0] if url else None)
     finally:
         process.terminate()

@@ -31,7 +31,7 @@ extension Cell {
         }
 
         /// The state of a cell that is written here in place of `old`, which may be pending itself.
-        init(writing new: Cell, over old: Cell, in state: ObjectState) {
+        package init(writing new: Cell, over old: Cell, in state: ObjectState) {
             self = old.pending ?? Pending(replacing: old)
             if old.pending == nil, old.isTotal { bases = [Base(old)] }
             if new.stamp == old.stamp {

@@ -196,6 +196,9 @@ package final class Connection {
         let size = try integer("PRAGMA cache_size")
         try execute("PRAGMA cache_size = \(max(size, -16_384))")
         let outcome = Result { try execute(sql) }
+        // The size must be put back even if the work was cancelled.
+        let running = cancellation.take()
+        defer { cancellation = running }
         try execute("PRAGMA cache_size = \(size)")
         try outcome.get()
     }

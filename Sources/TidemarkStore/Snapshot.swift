@@ -20,6 +20,7 @@ package final class Snapshot {
     let authors: NameTable
     let rightsCache: RightsCache
     private(set) var looseTable: ObjectTable
+    lazy var suspendedIndexes: SuspendedIndexes = SuspendedIndexes(for: self)
     lazy var links: LinkIndex = LinkIndex(for: self)
     private var declaredTables: [ObjectTable?]
     private var knownToHaveFileTables: Bool?

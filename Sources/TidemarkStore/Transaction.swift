@@ -33,6 +33,7 @@ package final class Transaction {
     /// The store with this transaction's writes so far.
     package let snapshot: Snapshot
     package let editor: ObjectEditor
+    package let patcher: RowPatcher
     package let lists: ListEditor
     package let deleter: ObjectDeleter
     package let checker: ConstraintChecker
@@ -77,6 +78,7 @@ package final class Transaction {
             permissions: permissions, refusals: refusals)
         graph = GraphMaintainer(rows: rows, tracker: tracker, queue: queue)
         editor = ObjectEditor(origin: origin, rows: rows, queue: queue, checker: checker, conflicts: conflicts)
+        patcher = RowPatcher(rows: rows, checker: checker)
         lists = ListEditor(editor: editor, rows: rows)
         deleter = ObjectDeleter(rows: rows, lists: lists, queue: queue, checker: checker)
         replicator = Replicator(rows: rows, conflicts: conflicts, writer: writer)
@@ -91,7 +93,6 @@ package final class Transaction {
     package var migrator: ModelMigrator { ModelMigrator(in: self) }
     package var scope: ScopeKeeper { ScopeKeeper(in: self) }
     package var discarder: Discarder { Discarder(in: self) }
-    package var patcher: RowPatcher { RowPatcher(in: self) }
     var seeder: Seeder { Seeder(rows: rows, editor: editor, queue: queue) }
 
     /// The number of the latest change before this transaction.
@@ -106,7 +107,9 @@ package final class Transaction {
 
     /// Brings what shows up to date with the writes so far, and throws if a local write has broken a rule.
     package func settle() throws {
+        try snapshot.suspendedIndexes.rebuild()
         try lists.writeRemovals()
+        try rows.duplicates.queueChecks(in: queue)
         while let (task, keys) = try queue.next() {
             switch task {
             case .doubtfulTarget: try keys.forEach(editor.resolveLinks(toDoubtfulTarget:))

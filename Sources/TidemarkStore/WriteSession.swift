@@ -75,9 +75,11 @@ package final class WriteSession {
         return result
     }
 
-    /// Throws if an error, such as a full disk, has made SQLite roll the whole session back.
+    /// False once an error, such as a full disk, has made SQLite roll the whole session back.
+    var isOpen: Bool { connection.isInTransaction }
+
     func requireOpen() throws {
-        guard !connection.isInTransaction else { return }
+        guard !isOpen else { return }
         throw TidemarkError(.store, "An earlier error ended this write, and nothing of it was saved. Try it again.")
     }
 

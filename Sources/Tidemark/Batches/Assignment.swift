@@ -37,12 +37,16 @@ public struct Assignment<Object: ManagedObject>: Sendable {
                 guard let old = decode?(column), column.isNull || encode?(old) != .null else {
                     let shown = type.json(of: column).string.excerpt
                     throw TidemarkError(
-                        .invalidData, "\(path) cannot be changed, since \(shown) is no \(Value.self). Set it instead.")
+                        .invalidData,
+                        "\(Probe.title(of: path)) cannot be changed, since \(shown) is no \(Value.self). Set it instead."
+                    )
                 }
                 let new = try transform(old)
                 guard let changed = encode?(new) else {
                     throw TidemarkError(
-                        .invalidData, "\(path) cannot hold \(String(describing: new).excerpt). Give it another value.")
+                        .invalidData,
+                        "\(Probe.title(of: path)) cannot hold \(String(describing: new).excerpt). Give it another value."
+                    )
                 }
                 return type.json(of: changed)
             }

@@ -65,9 +65,13 @@ struct BatchOperation<Object: ManagedObject> {
         }
         switch assignment.action {
         case .set(let json):
-            return .set(Field(name: Bytes(name), value: try json.get()))
+            let value = try json.mapError { $0.rewritten("\(Object.self).\(name): \($0.text)") }.get()
+            return .set(Field(name: Bytes(name), value: value))
         case .change(let makeFunction):
-            guard let property else { throw ClassMap.lacking(Object.self) }
+            guard let property, !property.isToOne else {
+                throw TidemarkError(
+                    .usage, "\(Object.self).\(name) is no attribute, so change cannot take it. Use set.")
+            }
             return .compute(property, makeFunction())
         case .add(let amount):
             do {

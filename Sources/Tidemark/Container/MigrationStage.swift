@@ -6,7 +6,7 @@
 /// ```swift
 /// let split = MigrationStage("split-name") { context in
 ///     try context.enumerate(FetchRequest<Person>(where: #Predicate { $0.last == "" })) { person in
-///         let words = try person.value(forKey: "name").string?.split(separator: " ") ?? []
+///         guard let words = try person.value(forKey: "name").string?.split(separator: " ") else { return }
 ///         person.first = words.dropLast().joined(separator: " ")
 ///         person.last = String(words.last ?? "")
 ///     }

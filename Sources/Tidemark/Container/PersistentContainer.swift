@@ -170,6 +170,9 @@ public final class PersistentContainer: Sendable {
         context.isReadOnly = true
         let result = try context.source.readingOneCommit { try body(context) }
         try context.tracker.throwDeferredError()
+        guard !context.hasChanges else {
+            throw TidemarkError(.usage, "Objects were edited inside read, which saves nothing. Use write.")
+        }
         return result
     }
 

@@ -45,6 +45,7 @@ struct StoreOpener {
     private func run(_ stage: MigrationStage, with classes: ClassMap, in session: WriteSession) throws {
         let context = Context(store: store, classes: classes, model: classes.model, concurrencyKind: .privateQueue)
         context.author = "migration"
+        context.source.allowsUnknownNames = true
         do {
             try context.saving(in: session, stage.body)
         } catch let error as TidemarkError {

@@ -189,7 +189,10 @@ public final class Context {
 
     /// Inserts an object, with every new object that it leads to. Inserting a deleted one brings it back, with what its
     /// unsaved delete cascaded to. If the store has an object with its key at the save, the two are one.
-    public func insert(_ object: ManagedObject) { editor.insert(object) }
+    public func insert(_ object: ManagedObject) {
+        if object.wasDeleted { backgroundSave?.settle() }
+        editor.insert(object)
+    }
 
     /// The object with this id, made and inserted unless it exists.
     @discardableResult
@@ -226,7 +229,8 @@ public final class Context {
     /// Changes every saved object that a request selects, without making objects, and returns how many it selected.
     ///
     /// It commits by itself, all or nothing, and keeps the model's checks and those of ``SelfValidating`` classes. The changes sync
-    /// and reach other contexts. It passes over the context's unsaved changes, ``SelfUpdating`` hooks and undo.
+    /// and reach other contexts. It calls no ``SelfUpdating`` hook, and is no step of undo. Inside ``PersistentContainer/write(_:)`` it
+    /// saves the context first. Elsewhere it passes over the unsaved changes.
     ///
     /// ```swift
     /// try context.batchUpdate(overdue, .set(\.paid, to: true), .change(\.amount) { $0 * 1.1 })
@@ -234,6 +238,12 @@ public final class Context {
     @discardableResult
     public func batchUpdate<Object>(_ request: FetchRequest<Object>, _ assignments: Assignment<Object>...) throws -> Int
     {
+        try BatchOperation(request, in: self).update(assignments)
+    }
+
+    /// The same, with the assignments in an array.
+    @discardableResult
+    public func batchUpdate<Object>(_ request: FetchRequest<Object>, assignments: [Assignment<Object>]) throws -> Int {
         try BatchOperation(request, in: self).update(assignments)
     }
 
@@ -293,6 +303,8 @@ public final class Context {
     ///
     /// Another thread waits for the lock and writes the changes as they are at this call. Edits that are made meanwhile stay for
     /// the next save. Cancelling the task ends the wait for the lock, and the edits stay.
+    ///
+    /// An undo, a rollback or a change of key meanwhile makes it start again if it still waits, and else waits for its commit.
     @MainActor
     public func saveInBackground() async throws { try await BackgroundSave.run(for: self) }
 

@@ -13,6 +13,8 @@ final class ContextSource {
     let parent: Context?
     /// The store's model as of the last read.
     private(set) var model: Model?
+    /// Whether a request may name a property that no object has, as a migration's stage does in a new store.
+    var allowsUnknownNames: Bool = false
     /// An open snapshot that reads go through in place of the store.
     private var pinnedSnapshot: Snapshot?
     /// The open session that reads and writes go through in place of the store, inside `PersistentContainer.write`.
@@ -102,6 +104,7 @@ final class ContextSource {
     /// With a model, a name that no object has is a misspelling. Without one, objects may yet bring it.
     func undeclaredNames(for query: Query) -> PathWalk.UndeclaredNames? {
         guard query.entity != nil else { return nil }
+        if allowsUnknownNames { return { _, name in [name.string] } }
         return { entity, name in try self.read { try $0.undeclaredNames(of: entity, wanted: name) } }
     }
 

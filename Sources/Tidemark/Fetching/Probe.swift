@@ -24,15 +24,23 @@ final class Probe {
 
     /// The names along a key path from a managed object. `@id` and `@count` may end it.
     static func names(of path: AnyKeyPath) throws -> [String] {
-        let refusal = TidemarkError(
-            .usage,
-            "\(path) cannot become SQL, since it is not a stored property. "
-                + "Use the attributes that it is computed from.")
-        guard let type = type(of: path).rootType as? ManagedObject.Type else { throw refusal }
+        guard let type = type(of: path).rootType as? ManagedObject.Type else {
+            throw TidemarkError(.usage, "\(path) cannot become SQL, since it does not start at a managed object.")
+        }
         var names: [String] = []
         for round in 0..<2 {
             let probe = Probe(round: round)
             let root = probe.make(type)
+            // A key path through a property wrapper describes itself only by an address.
+            var refusal: TidemarkError {
+                let reads =
+                    probe.names.isEmpty ? "" : ", and reads " + probe.names.map(\.quoted).joined(separator: ", ")
+                return TidemarkError(
+                    .usage,
+                    "\(probe.names.isEmpty ? "\(path)" : "A key path of \(type)") cannot become SQL, since it is not a stored property\(reads). "
+                        + "Use the attributes that it is computed from, or name a member of a Codable value as text, such as \"address.zip\"."
+                )
+            }
             defer { for object in probe.made { object.probe = nil } }
             guard let result = (root as Any)[keyPath: path], probe.isChain else { throw refusal }
             let agreesWithFirstRound = round == 0 || names.starts(with: probe.names)
@@ -44,6 +52,11 @@ final class Probe {
             names = probe.names + (isCount ? ["@count"] : [])
         }
         return names
+    }
+
+    /// The class and the property, for a message.
+    static func title(of path: AnyKeyPath) -> String {
+        (try? names(of: path)).map { (["\(type(of: path).rootType)"] + $0).joined(separator: ".") } ?? "\(path)"
     }
 
     /// Whether one property was read, and the compiler's key path for it is not `path`. Key paths can

@@ -8,7 +8,7 @@ enum PropertyName: Sendable {
 
     var description: String {
         switch self {
-        case .path(let path): "\(path)"
+        case .path(let path): Probe.title(of: path)
         case .text(let text): text.quoted
         }
     }

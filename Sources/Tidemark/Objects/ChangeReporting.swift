@@ -41,7 +41,7 @@ extension ChangeReporting where Self: ManagedObject {
     public func committedValue<Value>(of attribute: KeyPath<Self, Value>) throws -> Value? {
         let names = try Probe.names(of: attribute)
         guard names.count == 1, let property = entity?.property(named: Bytes(names[0])), property.type != nil else {
-            throw TidemarkError(.usage, "\(attribute) is no attribute of \(Self.self). Use committedValues(forKeys:).")
+            throw TidemarkError(.usage, "\(Probe.title(of: attribute)) is no attribute. Use committedValues(forKeys:).")
         }
         try load()
         guard !isNew else { return nil }

@@ -33,6 +33,8 @@ final class Edits {
 
     /// What undo knows of a new object's insertion.
     var insertion: UndoStep.Insertion?
+    /// What recorded its delete for undo.
+    weak var deleter: UndoRecorder?
 
     /// Whether a save would neither write nor refuse anything for them.
     var isEmpty: Bool {

@@ -265,6 +265,9 @@ extension ManagedObject {
 
     /// Edits the value at a slot. It leaves the inverse of a to-one to the caller.
     func setColumn(_ slot: Int, to value: SQLValue) {
+        if isInserted, let save = objectContext?.backgroundSave, property(slot).isKey, save.isSaving(self) {
+            save.settle()
+        }
         editing().note(slot: slot)
         guard slot < columns.count else { return }
         objectContext?.undoHistory?.willSet(slot, of: self, to: value)

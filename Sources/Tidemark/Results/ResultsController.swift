@@ -147,7 +147,8 @@ public final class ResultsController<Object: ManagedObject>: Observable {
     /// Wakes Observation and the readers of `diffs` if the results differ.
     private func announce(_ earlier: LiveResults<Object>.Earlier) {
         for reader in readers { reader.diffs?.note(earlier) }
-        let objectsDiffer = !ResultsDiff(from: earlier, to: results.sorted).changes.isEmpty
+        let hasUpdates = earlier.contains { $1?.revision != results.sorted[$0]?.revision }
+        let objectsDiffer = hasUpdates || !ResultsDiff(from: earlier, to: results.sorted).changes.isEmpty
         let sectionsDiffer = objectsDiffer || earlier.contains { $1?.section != results.sorted[$0]?.section }
         if sectionsDiffer { registrar.withMutation(of: self, keyPath: \.sections) {} }
         guard objectsDiffer else { return }

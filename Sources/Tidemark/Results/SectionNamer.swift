@@ -19,10 +19,12 @@ final class SectionNamer<Object: ManagedObject> {
     var count: Int { otherObjects.count }
 
     func name(of object: Object) -> String {
-        let outer = exchange(
-            &context.onRead, with: { [unowned self] in noteRead(of: $0, slot: $1, whileNaming: object) })
-        defer { context.onRead = outer }
-        return name(object)
+        var reads: [(object: ManagedObject, slot: Int)] = []
+        let outer = exchange(&context.onRead, with: { reads.append(($0, $1)) })
+        let section = name(object)
+        context.onRead = outer
+        for read in reads { noteRead(of: read.object, slot: read.slot, whileNaming: object) }
+        return section
     }
 
     /// Whether a change is of anything that a name has read.
@@ -48,8 +50,18 @@ final class SectionNamer<Object: ManagedObject> {
     }
 
     private func noteRead(of object: ManagedObject, slot: Int, whileNaming named: Object) {
-        if object !== named, otherObjects[object.key] == nil { otherObjects[object.key] = (object, object.revision) }
-        guard slot >= 0, case let property = object.property(slot), property.isMany else { return }
-        entitiesOfLists.formUnion((property.target.family + property.owner.family).map(\.presentName))
+        if object !== named { watch(object) }
+        guard slot >= 0, case let property = object.property(slot) else { return }
+        if property.isMany {
+            entitiesOfLists.formUnion((property.target.family + property.owner.family).map(\.presentName))
+        } else if property.isToOne, slot < object.columns.count, let id = object.columns[slot].text {
+            // A deleted target reads as nil, and may come back.
+            let target = object.edits?.targets[slot] ?? context.resolver.knownObject(id: id, in: property.target)
+            if let target, target.wasDeleted { watch(target) }
+        }
+    }
+
+    private func watch(_ object: ManagedObject) {
+        if otherObjects[object.key] == nil { otherObjects[object.key] = (object, object.revision) }
     }
 }

@@ -5,7 +5,6 @@ final class ChangeCopy {
     /// A changed object as it was when it was copied.
     private struct Original {
         let object: ManagedObject
-        /// Once the object has other edits than these, it has been rolled back or refreshed.
         let edits: Edits
         let twin: ManagedObject
     }
@@ -54,6 +53,8 @@ final class ChangeCopy {
         return twin
     }
 
+    func includes(_ object: ManagedObject) -> Bool { twins[ObjectIdentifier(object)] != nil }
+
     /// Call this on the original context's actor, since the last thread to hold the copy may be another.
     func releaseOriginals() { originals = [] }
 
@@ -62,13 +63,11 @@ final class ChangeCopy {
         let tracker = original.tracker
         tracker.uncheckedLists.checkAll()
         var saved: [ManagedObject] = []
-        var broughtBack: [ManagedObject] = []
-        for entry in originals where entry.object.edits === entry.edits && entry.object.key == entry.twin.key {
+        for entry in originals {
             let object = entry.object
-            let wasDeleting = context.tracker.isDeleting(entry.twin)
             let isDeleting = tracker.isDeleting(object)
-            if wasDeleting {
-                if isDeleting { saved.append(object) } else { broughtBack.append(object) }
+            if context.tracker.isDeleting(entry.twin) {
+                saved.append(object)
                 continue
             }
             entry.edits.subtract(editsOf: entry.twin, from: object)
@@ -80,7 +79,6 @@ final class ChangeCopy {
         }
         tracker.lateEdits.removeFirst(min(lateEditCount, tracker.lateEdits.count))
         Reverter(for: original).clearChanges(of: saved, Saver(for: original).markSaved)
-        for object in broughtBack { original.editor.insertAgain(object) }
     }
 
     /// The later edits now rest on what was saved.
@@ -90,7 +88,7 @@ final class ChangeCopy {
             object.isInserted = false
             original.registry.add(object, as: object.key)
         }
-        if object.freshness != .fault { entry.edits.original = entry.twin.rowAsItIs }
+        if entry.twin.isInserted || entry.twin.hasEditedValues { entry.edits.original = entry.twin.rowAsItIs }
         object.forgetRelated()
     }
 }
@@ -129,8 +127,6 @@ extension Edits {
 
     private func isSameValue(at slot: Int, of object: ManagedObject, as twin: ManagedObject) -> Bool {
         guard let target = targets[slot] else { return object.columns[slot] == twin.columns[slot] }
-        guard let savedTarget = twin.edits?.targets[slot], savedTarget.key == target.key else { return false }
-        let hasComeBack = savedTarget.wasDeleted && !target.wasDeleted
-        return !hasComeBack
+        return twin.edits?.targets[slot]?.key == target.key
     }
 }

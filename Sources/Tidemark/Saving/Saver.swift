@@ -17,7 +17,7 @@ struct Saver {
 
     /// Writes every change to the parent context, or else to the store.
     func save() throws {
-        context.backgroundSave?.finish()
+        context.backgroundSave?.settle()
         guard let failures = try prepare() else { return }
         if let parent = context.parent {
             guard failures.isEmpty else { throw TidemarkError(failures: failures) }
@@ -39,9 +39,9 @@ struct Saver {
     }
 
     /// Commits every change, and leaves the edits as they are.
-    func saveToStore(refusing failures: [ValidationFailure], onLock: () -> Void = {}) throws {
+    func saveToStore(refusing failures: [ValidationFailure], onLock: () throws -> Void = {}) throws {
         try commit(.local, author: nil) { transaction in
-            onLock()
+            try onLock()
             try write(refusing: failures, in: transaction)
         }
     }
@@ -56,7 +56,9 @@ struct Saver {
     func writeInBulk<Result>(
         _ origin: Transaction.Origin, author fallback: String?, _ body: (Transaction) throws -> Result
     ) throws -> Result {
-        context.backgroundSave?.finish()
+        context.backgroundSave?.settle()
+        // Inside a session that commits nothing, and the operation must see what was edited before it.
+        if context.source.session != nil { try save() }
         defer {
             if context.merger == nil || context.source.isPinned { context.resolver.markAllStale() }
         }

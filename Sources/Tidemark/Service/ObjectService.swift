@@ -10,16 +10,24 @@ import TidemarkStore
 /// block.
 package struct ObjectService: Sendable {
     private let container: PersistentContainer
+    private let sharedCommits: SharedCommits
 
-    package init(_ container: PersistentContainer) { self.container = container }
+    package init(_ container: PersistentContainer) {
+        self.container = container
+        sharedCommits = SharedCommits(in: container.store)
+    }
 
     // MARK: Writing
 
-    /// Creates the object, or sets these properties, and reads it back.
-    package func put(_ id: ObjectID, fields: [Field], if precondition: Precondition? = nil) throws
+    /// Creates the object, or sets these properties, and reads it back. A small put may share its commit with others that
+    /// come at the same time.
+    package func put(_ id: ObjectID, fields: [Field], if precondition: Precondition? = nil, sharingCommit: Bool = false)
+        throws
         -> ObjectWriter.Outcome
     {
-        try ObjectWriter(container).put(id, fields: fields, if: precondition)
+        let writer = ObjectWriter(container)
+        guard sharingCommit else { return try writer.put(id, fields: fields, if: precondition) }
+        return try sharedCommits.write { try writer.put(id, fields: fields, if: precondition, in: $0) }
     }
 
     /// Applies puts, adds and deletes in order, all or none.

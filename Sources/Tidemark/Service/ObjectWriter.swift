@@ -5,7 +5,7 @@ import TidemarkStore
 ///
 /// Each call is one transaction, and reads nothing until it has the writer's lock. So calls act as if they ran one after
 /// the other: a put that waits while its object is deleted creates it again, and a delete that waits then finds nothing.
-package struct ObjectWriter {
+package struct ObjectWriter: Sendable {
     /// One step of a batch.
     package enum Operation: Sendable {
         /// Creates the object, or sets these properties.
@@ -22,7 +22,7 @@ package struct ObjectWriter {
     package struct Outcome {
         /// Whether the put created the object.
         package let isNew: Bool
-        /// All the object's values, as of the put's own commit.
+        /// All the object's values, as the put has left them.
         package let values: JSONValue
     }
 
@@ -53,7 +53,14 @@ package struct ObjectWriter {
 
     /// Creates the object, or sets these properties, and reads it back.
     package func put(_ id: ObjectID, fields: [Field], if precondition: Precondition? = nil) throws -> Outcome {
-        try write { context, transaction in
+        try container.store.write { try put(id, fields: fields, if: precondition, in: $0) }
+    }
+
+    /// The same, as a part of a larger write.
+    package func put(_ id: ObjectID, fields: [Field], if precondition: Precondition?, in transaction: Transaction)
+        throws -> Outcome
+    {
+        try withContext(in: transaction) { context in
             try precondition?.check(id, in: transaction.snapshot)
             let object = try context.put(id, fields: fields)
             try context.writeChanges(in: transaction)
@@ -83,9 +90,9 @@ package struct ObjectWriter {
     package func delete(_ ids: [ObjectID], if precondition: Precondition? = nil) throws {
         try write { context, transaction in
             for id in ids { try precondition?.check(id, in: transaction.snapshot) }
-            let objects = try ids.map(context.requiredObject)
-            for object in objects { context.delete(object) }
-            try context.writeChanges(in: transaction)
+            // The store follows the cascade by itself, so the context need not hold all that it reaches.
+            let found = try ids.map { try context.requiredObject(with: $0).objectID }
+            try transaction.deleter.delete(found.map(transaction.snapshot.key))
         }
     }
 

@@ -63,20 +63,6 @@ final class ContextEditor {
         return object
     }
 
-    /// Makes a new object of one that shows, although a save has just deleted it.
-    func insertAgain(_ object: ManagedObject) {
-        let links = object.entity?.relationships.filter { !$0.isImplicit } ?? []
-        let related = links.map { link in object.deferringErrors { try object.relatedObjects(by: link) } ?? [] }
-        _ = enrol(object)
-        if let entity = object.entity, let edits = object.edits { recordValues(of: object, as: entity, in: edits) }
-        for (link, objects) in zip(links, related) {
-            object.deferringErrors {
-                guard link.isMany else { return try object.setTarget(of: link, to: objects.first) }
-                try object.changeMembers(of: link, from: [], to: objects)
-            }
-        }
-    }
-
     /// Files an unsaved object under the key that its key attributes have just given it.
     func didRekey(_ object: ManagedObject, from old: PresentKey) {
         registry.remove(ObjectIdentifier(object), as: old)

@@ -9,6 +9,7 @@ struct Reverter {
     private let notifier: ChangeNotifier
     private let memberCaches: MemberCaches
     private let undoHistory: UndoHistory?
+    private let backgroundSave: BackgroundSave?
 
     init(for context: Context) {
         resolver = context.resolver
@@ -16,10 +17,12 @@ struct Reverter {
         notifier = context.notifier
         memberCaches = context.memberCaches
         undoHistory = context.undoHistory
+        backgroundSave = context.backgroundSave
     }
 
     /// Discards every change. Inserted objects leave the context, and deleted ones come back.
     func rollback() {
+        backgroundSave?.settle()
         undoHistory?.removeAll()
         clearChanges { objects in
             for object in objects {
@@ -49,6 +52,7 @@ struct Reverter {
 
     /// Reads one saved object again. Objects of other contexts are left alone.
     func refresh(_ object: ManagedObject, keepingEdits: Bool) throws {
+        backgroundSave?.settle()
         guard object.registry === resolver.registry, !object.isInserted else { return }
         tracker.uncheckedLists.checkAll()
         if !keepingEdits, let edits = object.edits { try undo(edits, of: object) }

@@ -15,10 +15,15 @@ final class RelativeFinder {
     func of(_ object: ManagedObject, by relationship: Property) throws -> [ManagedObject] {
         guard relationship.isImplicit else { return try object.relatedObjects(by: relationship) }
         let incoming = relationship.inverse
-        var candidates = unsavedReferrers[object] ?? []
+        var candidates = object.wasDeleted ? [] : unsavedReferrers[object] ?? []
         if !object.isInserted { candidates.formUnion(try savedReferrers(of: object, by: incoming)) }
         return try candidates.filter { candidate in
             guard !candidate.wasDeleted, candidate.entity?.descends(from: incoming.owner) == true else { return false }
+            // The link to a deleted object no longer shows, so the store is believed unless the link was edited.
+            if object.wasDeleted {
+                return candidate.edits?.slots.contains(incoming.slot) != true
+                    && candidate.edits?.lists[incoming.slot] == nil
+            }
             return try candidate.relatedObjects(by: incoming).contains(object)
         }
     }

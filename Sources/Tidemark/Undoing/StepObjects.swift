@@ -45,7 +45,6 @@ final class StepObjects {
 
     /// Forgets the unsaved objects that have just been deleted, so that their keys are free again.
     func dropDeletedDrafts() {
-        guard context.backgroundSave == nil else { return }
         let drafts = present.values.filter(\.isDeletedUnsaved)
         context.tracker.remove(drafts)
         for draft in drafts { draft.edits = nil }

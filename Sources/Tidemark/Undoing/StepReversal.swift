@@ -40,8 +40,6 @@ final class StepReversal {
 
     /// An edit that has gone back to the value that was read would only overwrite what another writer has put there since.
     func dropNeedlessEdits() throws {
-        // What is being saved in the background still needs the edits that take it back.
-        guard context.backgroundSave == nil else { return }
         var unedited: [ManagedObject] = []
         let places = Set(step.values.keys).union(links.keys).compactMap { place in
             objects[place.object].map { Place(object: $0, slot: place.slot) }

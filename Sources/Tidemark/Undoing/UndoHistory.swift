@@ -10,14 +10,15 @@ final class UndoHistory {
     private struct Stack {
         private static let maxBytes: Int = 64 << 20
 
-        private var steps: [(step: UndoStep, bytes: Int)] = []
+        private var steps: [(recorder: UndoRecorder, bytes: Int)] = []
         private var bytes: Int = 0
 
-        var last: UndoStep? { steps.last?.step }
+        var last: UndoStep? { steps.last?.recorder.step }
 
-        mutating func push(_ step: UndoStep) {
-            let size = step.bytes
-            steps.append((step, size))
+        mutating func push(_ recorder: UndoRecorder) throws {
+            try recorder.finish()
+            let size = recorder.step.bytes
+            steps.append((recorder, size))
             bytes += size
             while bytes > Self.maxBytes, steps.count > 1 { bytes -= steps.removeFirst().bytes }
         }
@@ -68,14 +69,26 @@ final class UndoHistory {
         model = context.model
     }
 
-    /// Ends the open step, and finds the new objects that will only update one that the source has.
+    /// Ends the open step, and notes what the source has that the save will replace or delete, since the steps may not know it.
     func willSave() throws {
         endStep()
         try context.source.readingOneCommit {
+            try catchUpWithDeletes()
             for object in context.tracker.changed where object.isInserted {
                 let replacesDeleted = context.registry[object.key].map(context.tracker.isDeleting) ?? false
                 if !replacesDeleted { object.edits?.insertion?.replaced = try context.source.row(object.key) }
             }
+        }
+    }
+
+    /// What another writer has put under a deleted object goes with it, and so becomes a part of the same step.
+    private func catchUpWithDeletes() throws {
+        let open = recorder
+        defer { recorder = open }
+        for object in context.tracker.changed where !object.isInserted && context.tracker.isDeleting(object) {
+            guard let deleter = object.edits?.deleter else { continue }
+            recorder = deleter
+            try deleter.catchUp(withDeleted: object, in: context).forEach(context.delete)
         }
     }
 
@@ -135,7 +148,7 @@ final class UndoHistory {
         context.tracker.uncheckedLists.checkAll()
         if !context.hasChanges { relatives.forgetUnsavedLinks() }
         do {
-            if let step = try recorder.take()?.finish() { done.push(step) }
+            if let ended = recorder.take() { try done.push(ended) }
         } catch {
             // The earlier steps cannot be undone across a gap.
             removeAll()
@@ -151,6 +164,7 @@ final class UndoHistory {
             throw TidemarkError(
                 .usage, "Nothing can be undone inside undoable or willSave. Wait until that has returned.")
         }
+        context.backgroundSave?.settle()
         context.mergeIfDue()
         endStep()
         try context.tracker.throwDeferredError()
@@ -161,7 +175,7 @@ final class UndoHistory {
         self.recorder = recorder
         try reversal.apply()
         self[keyPath: source].pop()
-        self[keyPath: destination].push(try recorder.finish())
+        try self[keyPath: destination].push(recorder)
         self.recorder = nil
         try reversal.dropNeedlessEdits()
     }

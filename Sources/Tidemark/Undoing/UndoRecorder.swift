@@ -5,7 +5,7 @@ import TidemarkModel
 final class UndoRecorder {
     private typealias Place = UndoStep.Place
 
-    private var step: UndoStep = UndoStep()
+    private(set) var step: UndoStep = UndoStep()
     private let relatives: RelativeFinder
     /// The members that each many-to-many had at its first edit.
     private var firstMembers: [Place: Set<ManagedObject>] = [:]
@@ -64,6 +64,7 @@ final class UndoRecorder {
 
     /// Notes the object's values and every link to or from it, since the store will clear those.
     func willDelete(_ object: ManagedObject) throws {
+        object.edits?.deleter = self
         if step.insertions.removeValue(forKey: object) == nil {
             step.deletions[object] = UndoStep.Deletion(row: try object.row(), edits: object.edits)
         }
@@ -75,8 +76,55 @@ final class UndoRecorder {
         }
     }
 
+    /// Takes in what others have saved of an object since its delete was recorded. Returns the objects that now cascade from it.
+    func catchUp(withDeleted object: ManagedObject, in context: Context) throws -> [ManagedObject] {
+        guard step.deletions[object] != nil, let row = try context.source.row(object.key) else { return [] }
+        object.take(row)
+        object.forgetRelated()
+        step.deletions[object] = UndoStep.Deletion(row: try object.row(), edits: object.edits)
+        var cascading: [ManagedObject] = []
+        for relationship in object.entity?.relationships ?? [] {
+            // What its delete has cascaded to is deleted already, and no longer shows.
+            let shown = try relatives.of(object, by: relationship)
+            for relative in shown {
+                noteLateLink(from: object, to: relative, by: relationship)
+                noteLateLink(from: relative, to: object, by: relationship.inverse)
+            }
+            if relationship.spec.isOrdered {
+                try noteLateMembers(shown, of: object, in: relationship, context: context)
+            }
+            if relationship.spec.onDelete == .cascade { cascading += shown }
+        }
+        return cascading
+    }
+
+    private func noteLateLink(from object: ManagedObject, to relative: ManagedObject, by relationship: Property) {
+        let place = Place(object: object, slot: relationship.slot)
+        if relationship.isToOne, step.links[place]?.wasSet != true {
+            step.links[place] = UndoStep.Link(before: relative, after: nil, wasSet: false)
+        } else if relationship.isMany, relationship.holdsLinks {
+            let membership = UndoStep.Membership(of: relative, in: relationship, of: object)
+            step.memberships[membership] =
+                step.memberships[membership] ?? UndoStep.Link(before: true, after: false, wasSet: false)
+        }
+    }
+
+    /// Gives each new member the place that it has in the saved list.
+    private func noteLateMembers(
+        _ members: [ManagedObject], of owner: ManagedObject, in toMany: Property, context: Context
+    ) throws {
+        let place = Place(object: owner, slot: toMany.slot)
+        let before = step.orders[place]?.before ?? []
+        let late = Set(members).subtracting(before)
+        guard !late.isEmpty else { return }
+        let saved = try owner.savedMemberKeys(of: toMany).map(context.resolver.fault)
+        let order = Arrangement(order: saved, moved: late).applied(to: before + members.filter(late.contains))
+        step.orders[place] = UndoStep.Change(before: order, after: [])
+    }
+
     /// Notes how things stand at the end of the step.
-    func finish() throws -> UndoStep {
+    func finish() throws {
+        firstMembers = [:]
         for (place, link) in step.links where place.object.wasDeleted || link.after?.wasDeleted == true {
             step.links[place]?.after = nil
         }
@@ -93,7 +141,6 @@ final class UndoRecorder {
                 insertion.relatives.formUnion(try relatives.of(object, by: relationship))
             }
         }
-        return step
     }
 
     private func noteCut(between object: ManagedObject, and relative: ManagedObject, by relationship: Property) throws {

@@ -21,6 +21,7 @@ package enum SwiftTerms {
         ("run 'tidemark model publish'", "call publishModel()"),
         ("Give it one with 'tidemark model apply FILE'", "Open it with classes or a Model"),
         ("Fetch it, or run 'tidemark sync --files all'", "Fetch it with the container's fetchFile(_:)"),
+        (#"with "merge": "counter"."#, #"with "merge": "counter", or in the class with .merge(.counter)."#),
         ("'tidemark attach'", "the container's files"),
         ("'--model pinned'", "SyncConfiguration.pinsModel"),
         ("'--files on-demand'", "SyncConfiguration.fetchesFilesOnDemand"),

@@ -8,6 +8,7 @@ import TidemarkService
 /// The routes that read and write objects. Each turns a request into a call of the service, and its result into a response.
 struct ObjectRoutes: Sendable {
     private static let maxBatchBytes: Int = 64 << 20
+    private static let maxSmallPutBytes: Int = 16 << 10
 
     let service: ObjectService
     let view: LiveView
@@ -24,7 +25,8 @@ struct ObjectRoutes: Sendable {
             return get(id, if: tags)
         case "PATCH":
             _ = try QueryParameters(request, known: [])
-            return put(id, if: tags.precondition)
+            let bytes = request.headers["content-length"].flatMap { Int($0) } ?? .max
+            return put(id, if: tags.precondition, isSmall: bytes <= Self.maxSmallPutBytes)
         case "DELETE":
             return delete(
                 id, erasing: try QueryParameters(request, known: ["erase"]).flag("erase"), if: tags.precondition)
@@ -91,10 +93,10 @@ struct ObjectRoutes: Sendable {
         return try response(holding: values, tagged: tag)
     }
 
-    private func put(_ id: ObjectID, if precondition: Precondition?) -> HTTPRoute {
-        writing(bodyLimit: Limits.recordBytes) { body in
+    private func put(_ id: ObjectID, if precondition: Precondition?, isSmall: Bool) -> HTTPRoute {
+        writing(on: isSmall ? pools.smallPuts : pools.writers, bodyLimit: Limits.recordBytes) { body in
             let fields = try Self.parsing { try body.singleObject().fields }
-            let outcome = try service.put(id, fields: fields, if: precondition)
+            let outcome = try service.put(id, fields: fields, if: precondition, sharingCommit: isSmall)
             return try response(
                 holding: outcome.values, tagged: EntityTags.tag(of: outcome.values), status: outcome.isNew ? 201 : 200)
         }
@@ -109,9 +111,9 @@ struct ObjectRoutes: Sendable {
 
     /// A route that waits for its whole body, and then for its turn among the writes.
     private func writing(
-        bodyLimit: Int, _ write: @escaping @Sendable (ByteSource) throws -> HTTPResponse
+        on pool: WorkerPool? = nil, bodyLimit: Int, _ write: @escaping @Sendable (ByteSource) throws -> HTTPResponse
     ) -> HTTPRoute {
-        .answering(on: pools.writers, bodyLimit: bodyLimit, spoolFolder: spoolFolder) { body in
+        .answering(on: pool ?? pools.writers, bodyLimit: bodyLimit, spoolFolder: spoolFolder) { body in
             try write(body.source(spoolFolder: spoolFolder))
         }
     }

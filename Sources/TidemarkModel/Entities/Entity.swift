@@ -57,7 +57,7 @@ package final class Entity: @unchecked Sendable {
     package private(set) var hasChecksAcrossObjects: Bool = false
     /// Whether it has a sealed attribute, or would seal a new one.
     package private(set) var hasSealedAttributes: Bool = false
-    /// Whether a new object can be judged and shown from its own cells and the visibility of its targets alone.
+    /// Whether a new object can be judged and shown from its own cells and the visibility of its targets, but for its unique lists.
     package private(set) var canBePlain: Bool = false
 
     /// Whether it declares a to-many whose members hold the link.
@@ -108,10 +108,8 @@ package final class Entity: @unchecked Sendable {
     private func deriveTraits() {
         hasChecksAcrossObjects = !unique.isEmpty || relationships.contains(where: \.hasCounts)
         hasMembersByToOne = properties.contains { $0.isMany && $0.inverse.isToOne }
-        let sharesIDs = root.family.count != 1
-        let hasOneToOne = relationships.contains(where: \.isOneToOne)
         hasSealedAttributes = sealsByDefault || properties.contains(where: \.isSealed)
-        canBePlain = !hasChecksAcrossObjects && !sharesIDs && !hasOneToOne && !hasSealedAttributes
+        canBePlain = !relationships.contains(where: \.hasCounts) && !hasSealedAttributes
     }
 
     /// Puts together its parent's properties and settings and its own.

@@ -8,7 +8,7 @@ final class Allowances: Sendable {
     }
 
     private static let maxBytes: Int = 96 << 20
-    private static let maxRequests: Int = HTTPServer.maxConnections / 2
+    private static let maxRequests: Int = 2048
 
     private let useByClient: Locked<[String: Use]> = Locked([:])
 

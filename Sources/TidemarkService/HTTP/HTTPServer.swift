@@ -12,7 +12,7 @@ import TidemarkOS
 /// only by the server's thread.
 package final class HTTPServer: @unchecked Sendable {
     /// A request on a connection beyond these is answered with status 503.
-    package static let maxConnections: Int = 4096
+    package static let maxConnections: Int = 16_384
     /// This many more connections are accepted, only to be told that the server is full.
     private static let spareConnections: Int = 1024
     private static let idleSeconds: UInt32 = 75

@@ -44,6 +44,9 @@ package struct BatchUpdater {
             try keys.append(key)
             count += 1
         }
+        if let family = query.entity?.family, family.count == 1 {
+            try snapshot.suspendedIndexes.noteWrites(count, of: family[0])
+        }
         let sources = query.entity.flatMap(sources)
         try keys.forEachBatch { batch in
             for key in batch {

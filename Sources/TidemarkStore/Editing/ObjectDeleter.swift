@@ -31,8 +31,7 @@ package final class ObjectDeleter {
     @discardableResult
     package func delete(_ keys: [ObjectKey]) throws -> [ObjectKey] {
         try lists.writeRemovals()
-        let order = try withCascade(keys)
-        let doomed = Set(order)
+        let (order, doomed) = try withCascade(keys)
         if !order.isEmpty, followsUnsettledWrites { mayBeHeld += order }
         // Losing claims go first, while every winner is still there to be seen.
         try order.forEach(dropLosingClaims)
@@ -60,7 +59,7 @@ package final class ObjectDeleter {
     }
 
     /// The visible ones of these objects and all that cascades from them, each once.
-    private func withCascade(_ keys: [ObjectKey]) throws -> [ObjectKey] {
+    private func withCascade(_ keys: [ObjectKey]) throws -> (order: [ObjectKey], all: Set<ObjectKey>) {
         var reached: Set<ObjectKey> = []
         var order: [ObjectKey] = []
         var waiting = keys
@@ -74,7 +73,7 @@ package final class ObjectDeleter {
                 waiting += try snapshot.related(to: object, by: relationship)
             }
         }
-        return order
+        return (order, reached)
     }
 
     /// The objects that the role may not delete, and that cascade from one of these that it may.
@@ -83,7 +82,7 @@ package final class ObjectDeleter {
         func isAllowed(_ key: ObjectKey) throws -> Bool {
             try snapshot.load(key).map(rows.permissions.allowDeleting) ?? true
         }
-        return Set(try withCascade(keys.filter(isAllowed)).filter { try !isAllowed($0) })
+        return Set(try withCascade(keys.filter(isAllowed)).order.filter { try !isAllowed($0) })
     }
 
     private func dropLosingClaims(of key: ObjectKey) throws {

@@ -51,6 +51,7 @@ extension Snapshot {
                 }
             }
             if hasColumn, visibilities.contains(.plain) {
+                try suspendedIndexes.rebuild()
                 let layout = layout(of: entity)
                 let column = relationship.name.sqlName
                 try scan("SELECT \(layout.id) FROM \(layout.name) WHERE \(column) = ?", [.text(id)])
@@ -128,6 +129,8 @@ extension Snapshot {
         if relationship.isOneToOne { return try partner(of: object, by: relationship).map { [$0] } ?? [] }
         let keys = try linked(to: object, by: relationship, .visible)
         guard relationship.isMany else { return keys }
+        let isInOrderOfIDs = !relationship.spec.isOrdered && relationship.target.family.count == 1
+        if isInOrderOfIDs { return keys }
         let positions = relationship.spec.isOrdered ? object.positions(in: relationship) : [:]
         let members = keys.map { key in (key: key, member: Member(id: key.id, position: positions[key.id] ?? "")) }
         return members.sorted { Member.inOrder($0.member, $1.member) }.map(\.key)

@@ -108,6 +108,7 @@ package final class BulkWriter {
             guard !fields.isEmpty else { return }
             let key = ObjectKey(entity: shape.entityName, id: entry.values[RowValue.id].text ?? "")
             try postponed.add(fields, of: key, as: .differences, isExported: false)
+            if let entity = shape.entity { try snapshot.suspendedIndexes.noteWrites(1, of: entity) }
         }
     }
 

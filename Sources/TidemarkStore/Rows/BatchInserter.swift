@@ -47,6 +47,8 @@ struct BatchInserter {
     /// The change number of the stored row and the fields that differ from it, if its columns can tell.
     func differences(from entry: RowBatch.Entry) throws -> (change: Int, fields: [Field])? {
         guard entry.isWhole, let shape = entry.shape?.takeUnretainedValue() else { return nil }
+        // The column of a one-to-one may show what the other side's cell says.
+        if shape.links.contains(where: \.relationship.isOneToOne) { return nil }
         return try rows.snapshot.table(of: shape.entity).differences(from: UnsafeBufferPointer(entry.values), in: shape)
     }
 
@@ -58,8 +60,15 @@ struct BatchInserter {
         run.removeAll(keepingCapacity: true)
         let links = rows.snapshot.links
         var mayHaveReferrers = false
+        var relatives: [ObjectTable] = []
         if let entity = first.entity {
-            if try rows.mayHaveInvisibleRows(entity) { return }
+            for member in entity.root.family {
+                if try rows.mayHaveInvisibleRows(member) { return }
+                guard member !== entity, case let table = rows.snapshot.table(of: member), try !table.isEmpty() else {
+                    continue
+                }
+                relatives.append(table)
+            }
             mayHaveReferrers = try links.hasRows(to: entity)
         }
         for position in positions {
@@ -69,6 +78,8 @@ struct BatchInserter {
                 shape === first || shape.entityName == first.entityName,
                 try BulkPolicy.allows(row: entry.values, like: shape, mayHaveReferrers: mayHaveReferrers, links: links)
             else { return }
+            let id = entry.values[RowValue.id].text ?? ""
+            if try relatives.contains(where: { try $0.visibility(ofID: id) != nil }) { return }
             run.append(UnsafeBufferPointer(entry.values))
         }
     }

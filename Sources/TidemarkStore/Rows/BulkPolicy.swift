@@ -4,7 +4,7 @@ import TidemarkModel
 /// Decides which objects may be inserted as ready-made rows, without being loaded, linked or checked one by one.
 ///
 /// That is only a shorter way to the same result. So an object qualifies only if the usual way would do nothing more with it:
-/// it is new, it breaks no check, nothing links to it, and all that it links to is plainly there. The questions below are asked
+/// it is new in its family, it breaks no check of its own, nothing links to it, it has no partner, and all that it links to is plainly there. The questions below are asked
 /// in their order, each as early as it can be answered.
 enum BulkPolicy {
     /// Objects with more cells take the usual way, which checks that they are small enough to sync.
@@ -44,6 +44,7 @@ enum BulkPolicy {
         }
         for (relationship, index) in shape.links {
             guard let id = values[index].text else { continue }
+            if relationship.isOneToOne { return false }
             if try links.visibility(of: id, in: relationship.target) != .plain { return false }
         }
         return true

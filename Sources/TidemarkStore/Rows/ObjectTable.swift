@@ -40,13 +40,17 @@ final class ObjectTable {
 
     /// The columns in which a cell's JSON may lie as it is.
     var columnsWithJSON: [String] {
-        ["tm_clock", "tm_extra"] + (layout?.typed ?? []).filter(\.columnType.holdsJSON).map(\.name.sqlName)
+        ["tm_clock", "tm_extra"] + propertiesWithJSON.map(\.name.sqlName)
     }
 
     func load(_ key: ObjectKey) throws -> StoredObject? { try find(key, decode) }
 
     /// Where a declared property's column lies in the rows that `find` gives.
     func column(of property: Property) -> Int { layout?.storedColumns[property.slot] ?? StoredColumn.id }
+
+    func maskBit(of property: Property) -> Int { layout?.maskBits[property.slot] ?? 0 }
+
+    var propertiesWithJSON: [Property] { layout?.propertiesWithJSON ?? [] }
 
     func find<Result>(_ key: ObjectKey, _ read: (SQLRow) throws -> Result) throws -> Result? {
         let statement =
@@ -138,6 +142,8 @@ final class ObjectTable {
         return try statement.first([.text(id)]) { $0.withBuffer(0, PackedClock.visibility) } ?? nil
     }
 
+    func isEmpty() throws -> Bool { try connection.integer("SELECT 1 FROM \(sqlName)") == 0 }
+
     /// Visits the objects that `clauses` select while `visit` returns true.
     func scan(_ clauses: String, _ values: [SQLValue], _ visit: (StoredObject) throws -> Bool) throws {
         try connection["\(selection) \(clauses)"].scan(values) { try visit(decode($0)) }
@@ -224,7 +230,8 @@ final class ObjectTable {
     func update(change: Int, to reserved: [SQLValue], setting typed: [RowPatcher.Setting]) throws {
         if updating?.slots.elementsEqual(typed.lazy.map(\.property.slot)) != true {
             let columns = ["tm_change", "tm_pending", "tm_unsent", "tm_clock"] + typed.map(\.property.name.sqlName)
-            let sql = "UPDATE \(sqlName) SET \(columns.joined(separator: " = ?, ")) = ? WHERE tm_change = ?"
+            // OR FAIL spares SQLite a journal for each statement. An error ends the transaction anyway.
+            let sql = "UPDATE OR FAIL \(sqlName) SET \(columns.joined(separator: " = ?, ")) = ? WHERE tm_change = ?"
             updating = (typed.map(\.property.slot), try connection[sql])
         }
         var values = reserved

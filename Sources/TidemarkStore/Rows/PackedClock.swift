@@ -45,12 +45,37 @@ package struct PackedClock {
         return parsed.hasOnlyMarksInside ? parsed.columnMask : nil
     }
 
+    /// A clock whose tail is ready.
+    static func pack(_ object: StoredObject, tail: Bytes) -> Bytes {
+        var bytes = head(of: object, capacity: 16 + tail.count)
+        bytes.append(bytes: tail)
+        return Bytes(bytes)
+    }
+
+    /// The part of a clock that speaks of the cells: the mask, the inner cells and the stamps.
+    static func tail(of cells: [Cell], columnMask: [UInt8], innerCells: [Cell]) -> Bytes {
+        var bytes: [UInt8] = []
+        append(columnMask: columnMask, innerCells: innerCells, to: &bytes)
+        bytes.append(stampsOf: cells)
+        return Bytes(bytes)
+    }
+
     private static func start(of object: StoredObject, columnMask: [UInt8], innerCells: [Cell]) -> [UInt8] {
-        var bytes = [UInt8](capacity: 48)
+        var bytes = head(of: object, capacity: 48)
+        append(columnMask: columnMask, innerCells: innerCells, to: &bytes)
+        return bytes
+    }
+
+    private static func head(of object: StoredObject, capacity: Int) -> [UInt8] {
+        var bytes = [UInt8](capacity: capacity)
         bytes.append(object.visibility.rawValue)
         bytes.append(varint: object.author)
         bytes.append(varint: object.change - object.shownAt)
         bytes.append(varint: object.change - object.flippedAt)
+        return bytes
+    }
+
+    private static func append(columnMask: [UInt8], innerCells: [Cell], to bytes: inout [UInt8]) {
         bytes.append(varint: columnMask.count)
         bytes.append(contentsOf: columnMask)
         bytes.append(varint: innerCells.count)
@@ -58,15 +83,16 @@ package struct PackedClock {
             bytes.append(sized: cell.name)
             bytes.append(sized: cell.value)
         }
-        return bytes
     }
 
     static func visibility(in clock: UnsafeRawBufferPointer) -> StoredObject.Visibility? {
         clock.first.flatMap(StoredObject.Visibility.init)
     }
 
-    /// Reads a clock, and fills in the visibility and history of `object`, whose `change` must be set.
-    package init(_ bytes: Bytes, into object: inout StoredObject) throws(MalformedData) {
+    /// Fills in the visibility and history of `object`, whose `change` must be set. Returns the rest, and the mask that it starts with.
+    static func readHead(of bytes: Bytes, into object: inout StoredObject) throws(MalformedData) -> (
+        columnMask: Bytes, tail: Bytes
+    ) {
         var reader = ByteReader(bytes)
         guard let visibility = StoredObject.Visibility(rawValue: try reader.byte()), object.change >= 0 else {
             throw MalformedData("unknown visibility")
@@ -76,6 +102,13 @@ package struct PackedClock {
         object.shownAt = try object.change - reader.varint()
         object.flippedAt = try object.change - reader.varint()
         guard object.shownAt >= 0, object.flippedAt >= 0 else { throw MalformedData("a change before the first") }
+        let tail = bytes.slice(from: reader.offset)
+        return (try reader.sized(), tail)
+    }
+
+    /// Reads a clock, and fills in the visibility and history of `object`, whose `change` must be set.
+    package init(_ bytes: Bytes, into object: inout StoredObject) throws(MalformedData) {
+        var reader = ByteReader(try Self.readHead(of: bytes, into: &object).tail)
         columnMask = try reader.sized()
         var cells: [Cell] = []
         for _ in 0..<(try reader.count()) { cells.append(Cell(name: try reader.sized(), value: try reader.sized())) }

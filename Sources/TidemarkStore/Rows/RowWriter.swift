@@ -14,6 +14,7 @@ final class RowWriter {
     let tombstoneAges: TombstoneAges
     let files: FileIndex
     let search: SearchIndex
+    let duplicates: DuplicateFinder
     let permissions: Permissions
     let refusals: Refusals
     /// Called when an object's row gets a new number.
@@ -51,6 +52,7 @@ final class RowWriter {
         authorName = author
         files = FileIndex(in: snapshot, now: clock.now)
         search = SearchIndex(in: snapshot)
+        duplicates = DuplicateFinder(in: snapshot)
         tombstoneAges = TombstoneAges(in: snapshot, now: clock.now)
     }
 
@@ -111,20 +113,18 @@ final class RowWriter {
     func update(_ patch: RowPatcher.Patch) throws {
         var object = patch.object
         try search.noteReplacement(of: object)
-        object.state.recordWrites(replacedIn: object.stateBefore, by: clock.replica)
         object.change = snapshot.lastChange + 1
         object.shownAt = object.change
         object.author = try author()
-        let innerCells = object.state.cells.filter { $0.isMark || $0.isCompanion }
         let reserved: [SQLValue] = [
             .integer(object.change), .integer(object.pendingSince ?? clock.now.unixSeconds),
-            UnsentCells.pack(object.state.cells).map(SQLValue.blob) ?? .null,
-            .blob(PackedClock.pack(object, columnMask: patch.mask, innerCells: innerCells)),
+            patch.unsent.map(SQLValue.blob) ?? .null,
+            .blob(PackedClock.pack(object, tail: patch.clockTail)),
         ]
-        try snapshot.table(of: object.entity).update(change: patch.object.change, to: reserved, setting: patch.changed)
+        try snapshot.table(of: object.entity).update(change: patch.object.change, to: reserved, setting: patch.settings)
         snapshot.lastChange = object.change
         hasChangedCells = true
-        hasWrittenCompanions = hasWrittenCompanions || object.state.hasCompanions
+        hasWrittenCompanions = hasWrittenCompanions || patch.hasCompanions
         onRenumbering?(patch.object.change, object.change)
     }
 
@@ -232,7 +232,10 @@ final class RowWriter {
     func insertPlainRows(_ rows: [UnsafeBufferPointer<SQLValue>], like shape: RowShape) throws -> Int {
         let count = try insertRows(rows, of: shape.entity, named: shape.entityName, as: .plain, wasVisible: false)
         hasChangedCells = true
-        guard let entity = shape.entity, snapshot.links.follows(entity) else { return count }
+        guard let entity = shape.entity else { return count }
+        duplicates.noteInserts(count, of: entity)
+        if origin == .import { try snapshot.suspendedIndexes.noteWrites(count, of: entity) }
+        guard snapshot.links.follows(entity) else { return count }
         for row in rows.prefix(count) {
             let key = ObjectKey(entity: shape.entityName, id: row[RowValue.id].text ?? "")
             snapshot.links.didInsert(key, of: entity)

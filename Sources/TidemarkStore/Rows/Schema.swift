@@ -29,6 +29,9 @@ final class TableLayout: Sendable {
     let idSlot: Int?
     /// By slot, where a property's column lies in the table.
     let storedColumns: [Int]
+    /// By slot, which bit of a clock's mask stands for a property.
+    let maskBits: [Int]
+    let propertiesWithJSON: [Property]
     /// The reserved and typed columns, in the table's order.
     let allColumns: String
     /// The columns of a `Row`.
@@ -47,6 +50,8 @@ final class TableLayout: Sendable {
         storedColumns = entity.properties.map { [typed] property in
             typed.firstIndex { $0 === property }.map { $0 + StoredColumn.firstTyped } ?? StoredColumn.id
         }
+        maskBits = entity.properties.map { property in entity.columns.firstIndex { $0 === property } ?? 0 }
+        propertiesWithJSON = typed.filter(\.columnType.holdsJSON)
         contentSources =
             entity.properties.map { [typed] property in
                 property === entity.idAttribute ? 0 : typed.firstIndex { $0 === property }.map { $0 + 2 }

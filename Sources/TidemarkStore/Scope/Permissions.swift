@@ -10,6 +10,7 @@ import TidemarkRoles
 /// matched at first.
 final class Permissions {
     let rights: Rights
+    let isUnrestricted: Bool
     private let snapshot: Snapshot
     private let clock: WriteClock
     private let checker: ConstraintChecker
@@ -20,6 +21,7 @@ final class Permissions {
 
     init(rights: Rights, snapshot: Snapshot, clock: WriteClock, checker: ConstraintChecker) {
         self.rights = rights
+        isUnrestricted = rights.isUnrestricted
         self.snapshot = snapshot
         self.clock = clock
         self.checker = checker

@@ -47,6 +47,7 @@ struct BreachFinder {
     func twins(of object: StoredObject, in list: UniqueList) throws -> [ObjectKey] {
         let values = list.properties.map { TableLayout.comparable(object.columns[$0.slot], as: $0.type) }
         guard !values.contains(.null) else { return [] }
+        try snapshot.suspendedIndexes.rebuild()
         let tests = list.properties.map { TableLayout.comparable($0.name.sqlName, as: $0.type) + " = ?" }
         let condition = tests.joined(separator: " AND ")
         var twins: [ObjectKey] = []

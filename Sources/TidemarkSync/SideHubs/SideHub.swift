@@ -40,7 +40,7 @@ public struct SideHub: Equatable, Sendable {
 extension PersistentContainer {
     /// Exchanges objects and files with one side hub, and leaves the main hub's setting as it is. It throws like `sync`.
     ///
-    /// `configuration` is its space, its timeout and what it says of files and models count.
+    /// Of the configuration, only the space, the timeout and what it says of files and models count.
     @discardableResult
     public func sync(via hub: SideHub, configuration: SyncConfiguration = SyncConfiguration()) async throws
         -> SyncReport

@@ -87,6 +87,38 @@ import TidemarkProtocol
         #expect(try health(port) == 200)
     }
 
+    @Test func pushesToSeparateSpacesWaitForTheDiskSideBySide() throws {
+        let postgres = try Postgres()
+        let storage = try PostgresStorage(url: postgres.url)
+        defer { storage.close() }
+        @Sendable func push(to space: String, position: Int) throws {
+            try storage.write(space: space) { try $0.advance(to: Checkpoint(position: position, token: 1)) }
+        }
+        for space in ["a", "b"] { try push(to: space, position: 1) }
+        // Every commit now waits for a standby that never comes.
+        let admin = try PostgresConnection(url: postgres.url, name: "test")
+        func setStandby(_ name: String) throws {
+            try admin.execute("ALTER SYSTEM SET synchronous_standby_names = '\(name)'")
+            try admin.execute("SELECT pg_reload_conf()")
+            try eventually("the setting holds") { try admin.text(from: "SHOW synchronous_standby_names") ?? "" == name }
+        }
+        try setStandby("absent")
+        let isDone = Locked(false)
+        let pushers = ["a", "b"].map { space in
+            Worker(name: "test.push") {
+                for position in (2...).lazy.prefix(while: { _ in !isDone.current }) {
+                    #expect(throws: Never.self) { try push(to: space, position: position) }
+                }
+            }
+        }
+        try eventually("both commits wait for the standby") {
+            try admin.text(from: "SELECT count(*)::text FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == "2"
+        }
+        isDone.with { $0 = true }
+        try setStandby("")
+        for pusher in pushers { #expect(pusher.join(seconds: 90)) }
+    }
+
     @Test func aStandbyIsUnhealthyUntilItIsPromoted() throws {
         let postgres = try Postgres()
         let hub = try scratch.startHub(data: postgres.url)

@@ -57,7 +57,7 @@ import TidemarkImport
     }
 
     @Test func recordsWithoutIDsAreNewEachTimeUnlessNamedByContent() throws {
-        #expect(try device.load(#"[{"p":1}]"#).notices.joined().contains("hashesIDs"))
+        #expect(try device.load(#"[{"p":1}]"#).notices.joined().contains("--hash-id"))
         #expect(try device.load(#"[{"p":1}]"#).inserted == 1)
         let hashed = ImportOptions(entity: "h", hashesIDs: true)
         #expect(try device.load(#"[{"p":1,"q":2},{"q":2,"p":1},{"p":1,"q":2},{"p":2}]"#, hashed).inserted == 4)

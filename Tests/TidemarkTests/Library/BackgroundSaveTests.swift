@@ -1,7 +1,8 @@
 import Foundation
 import TestSupport
 import Testing
-import Tidemark
+
+@testable import Tidemark
 
 @MainActor @Suite struct BackgroundSaveTests {
     let scratch: Scratch
@@ -49,17 +50,53 @@ import Tidemark
         #expect(book.loans == 3 && !context.hasChanges)
     }
 
-    @Test func anObjectThatIsBroughtBackMeanwhileIsSavedAgain() async throws {
-        let book = Book.make("a", pages: 4, on: try context.shelf("top"), in: context)
+    @Test(arguments: 0..<seedCount(usually: 3)) func undoingMeanwhileLosesNothing(seed: Int) async throws {
+        var random = SeededRandom(seed)
+        for _ in 0..<40 { try context.editAtRandom(&random) }
         try context.save()
-        context.delete(book)
-        let lock = HeldLock(of: container)
+        context.isUndoEnabled = true
+        for _ in 0..<10 {
+            let before = try context.picture()
+            let story = try context.undoable {
+                try context.shelf("mark").floor += 1
+                return try (0..<5).map { _ in try context.editAtRandom(&random) }
+            }
+            let lock = random.chance(50) ? HeldLock(of: container) : nil
+            let saving = startSaving()
+            if lock == nil {
+                try eventually("it has the lock, or has been") { context.backgroundSave?.holdsBackMerges == true }
+            }
+            try context.undo()
+            lock?.letGo()
+            try await saving.value
+            try context.save()
+            try requireSame(await container.read { try $0.picture() }, before, after: story)
+        }
+    }
+
+    @Test func aKeyOrARollbackThatComesWhileItWaitsCounts() async throws {
+        for isRolledBack in [true, false] {
+            let book = Book.make("first", in: context)
+            let lock = HeldLock(of: container)
+            let saving = startSaving()
+            if isRolledBack { context.rollback() } else { book.id = "second" }
+            lock.letGo()
+            try await saving.value
+            #expect(try await container.read { try $0.all(Book.self).map(\.id) } == (isRolledBack ? [] : ["second"]))
+        }
+    }
+
+    @Test func aFaultThatIsReadMeanwhileKeepsItsEdit() async throws {
+        try await container.write { _ = Book.make("a", on: try $0.shelf("top"), in: $0) }
+        let book = try #require(try context.book("a"))
+        let shelf = book.shelf
+        book.shelf = nil
         let saving = startSaving()
-        context.insert(book)
-        lock.letGo()
+        shelf?.floor = 1
         try await saving.value
+        try await container.write { _ = Book.make("b", on: try $0.shelf("top"), in: $0) }
         try context.save()
-        #expect(try await container.read { try $0.shelf("top").books.map(\.pages) } == [4])
+        #expect(shelf?.floor == 1 && shelf?.books.map(\.id) == ["b"])
     }
 
     @Test func aRefusedOrCancelledSaveKeepsItsEdits() async throws {

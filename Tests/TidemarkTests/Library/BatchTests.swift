@@ -37,6 +37,16 @@ import TidemarkSync
         #expect(results.objects.map { "\($0.title) \($0.loans)" } == ["long 2", "long 2"])
     }
 
+    @Test func insideAWriteABatchSeesTheEditsBeforeIt() async throws {
+        try await container.write { context in
+            try context.book("b1")?.shelf = context.shelf("low")
+            try context.book("b1")?.pages = 50
+            try context.batchDelete(FetchRequest<Shelf>(where: "name == 'top'"))
+            try context.batchUpdate(FetchRequest<Book>(), assignments: [.change(\.pages) { $0 + 100 }])
+        }
+        #expect(try container.viewContext.fetch(Book.self).map(\.pages) == [150])
+    }
+
     @Test func aBatchKeepsTheChecksAndTheDeleteRules() async throws {
         try await container.performBackgroundTask { [long] context in
             Expense("Lunch", in: context).category = Category("Food", in: context)
@@ -52,6 +62,9 @@ import TidemarkSync
                 failure { try context.batchUpdate(long, .set(\.pages, to: 1), .set(\.pages, to: 2)) }.contains("twice"))
             #expect(
                 failure { try context.batchUpdate(FetchRequest<Category>(), .set(\.name, to: "One")) }.contains("name"))
+            #expect(
+                failure { try context.batchUpdate(long, .change(\.weight) { _ in .nan }) }.hasPrefix(
+                    "Book.weight cannot hold"))
             #expect(failure { try context.batchDelete(FetchRequest<Category>()) }.contains("cannot be deleted"))
             #expect(failure { try context.newChildContext().batchDelete(long) }.contains("child context"))
             #expect(try context.currentHistoryToken() == before)

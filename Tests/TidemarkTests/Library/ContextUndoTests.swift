@@ -105,6 +105,31 @@ final class Diary: ManagedObject, SelfUpdating {
         #expect(book.title == "theirs" && book.pages == 0 && book.loans == 10)
     }
 
+    @Test func whatAnotherWriterSavedBeforeADeleteWasSavedComesBackToo() throws {
+        try context.undoable { context.delete(try context.shelf("top")) }
+        try container.writeAndWait { context in
+            let late = Book.make("late", in: context)
+            try context.shelf("top").books.insert(late, at: 1)
+            try context.book("a")?.pages = 77
+            Book.make("other", in: context).sequel = try context.book("b")
+        }
+        let expected = try container.readAndWait { try $0.picture() }
+        try context.save()
+        try context.undo()
+        try context.save()
+        try requireSame(container.readAndWait { try $0.picture() }, expected, after: [])
+    }
+
+    @Test func aSectionFollowsAnOwnerWhoseDeleteIsUndone() throws {
+        let results = try ResultsController(FetchRequest<Book>(), in: context) { $0.shelf?.name ?? "-" }
+        try container.writeAndWait { _ = try $0.shelf("low") }
+        try context.undoable { context.delete(try context.shelf("low")) }
+        try container.writeAndWait { _ = Book.make("w", on: try $0.shelf("low"), in: $0) }
+        #expect(results.sections.map(\.name) == ["top", "-"])
+        try context.undo()
+        #expect(results.sections.map(\.name) == ["top", "low"])
+    }
+
     @Test func aNewObjectThatAnotherWriterUsesStays() throws {
         try context.undoable {
             Book.make("new", on: try context.shelf("used"), in: context)

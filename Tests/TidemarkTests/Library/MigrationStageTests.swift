@@ -23,7 +23,7 @@ import TidemarkSync
 
     let scratch: Scratch
     let split = MigrationStage("split") { context in
-        try context.enumerate(FetchRequest<Person>()) { person in
+        try context.enumerate(FetchRequest<Person>(where: "name != NULL")) { person in
             let words = try person.value(forKey: "name").string?.split(separator: " ").map(String.init) ?? []
             (person.first, person.last) = (words[0], person.last + words[1])
         }

@@ -91,7 +91,10 @@ final class HeldLock: Sendable {
             #expect(try context.count(Book.self) == 1 && context.newChildContext().book("b") == nil)
             Book.make("c", in: context)
             #expect(failure { try context.save() }.contains("read-only"))
+            context.rollback()
         }
+        let message = failure { try container.readAndWait { try $0.book("a")?.pages = 1 } }
+        #expect(message.contains("Use write"))
     }
 
     @Test func cancellingEndsAWaitForTheLockInThisProcessAndOutside() async throws {

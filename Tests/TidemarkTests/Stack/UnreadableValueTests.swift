@@ -107,10 +107,13 @@ import TidemarkSQLite
     }
 
     @Test func resultsWhoseFetchFailedTryAgainByThemselves() async throws {
-        let results = try ResultsController(FetchRequest<Triple>(), in: context)
+        // With an offset, every change takes a fetch.
+        var request = FetchRequest<Triple>()
+        request.offset = 1
+        let results = try ResultsController(request, in: context)
         let diffs = results.diffs
-        let triple = Triple(context: context)
+        let ids = [Triple(context: context), Triple(context: context)].map(\.objectID).sorted { $0.id < $1.id }
         try withoutTable("Triple") { #expect(results.error != nil) }
-        #expect(await diffs.next()?.changes == [.insert(triple.objectID, to: 0)])
+        #expect(await diffs.next()?.changes == [.insert(ids[1], to: 0)])
     }
 }

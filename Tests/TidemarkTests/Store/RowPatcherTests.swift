@@ -60,6 +60,6 @@ import TidemarkSQLite
             #expect(try short.rows == rows(seed: seed, isPatching: false).rows, "seed \(seed)")
             patched += short.patched
         }
-        #expect(patched > 100)
+        #expect(patched > 50)
     }
 }

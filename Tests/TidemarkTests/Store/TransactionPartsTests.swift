@@ -87,7 +87,7 @@ import TidemarkSQLite
         #expect(!allows([], "Label"), "a required attribute is missing")
         #expect(!allows(["Stars"], "Note"), "it looks like a declared name")
         #expect(!allows(["folder"], "Note"), "the link changes an ordered list")
-        #expect(!allows(["name"], "Folder"), "it must be unique")
+        #expect(allows(["name"], "Folder"), "duplicates are looked for afterwards")
         #expect(!allows(["b", "a"], "undeclared"), "the names are out of order")
     }
 

@@ -116,7 +116,9 @@ final class Device {
 
     @discardableResult
     func load(_ json: String, _ options: ImportOptions = ImportOptions(entity: "e")) throws -> ImportReport {
-        try container.newBackgroundContext().performAndWait { try $0.importJSON(Data(json.utf8), options: options) }
+        try container.newBackgroundContext().performAndWait {
+            try $0.importJSON([ByteSource(bytes: Bytes(json), name: "the data")], options: options)
+        }
     }
 
     func conflicts() throws -> [Conflict] { try container.newBackgroundContext().performAndWait { try $0.conflicts() } }

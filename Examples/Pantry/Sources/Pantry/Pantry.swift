@@ -24,6 +24,9 @@ struct Pantry {
             let item = try view.existingObject(Item.self, key: name) ?? Item(context: view)
             (item.name, item.price, item.place) = (name, price, place)
             item.count += count
+            if try item.changedValues()["price"] != nil, let old = try item.committedValue(of: \.price) {
+                print("It was \(old).")
+            }
         }
         try await save()
     }
@@ -53,6 +56,11 @@ struct Pantry {
         try await save()
     }
 
+    func redo() async throws {
+        try view.redo()
+        try await save()
+    }
+
     func reprice(byPercent percent: Decimal) async throws {
         try await container.write {
             try $0.batchUpdate(FetchRequest<Item>(), .change(\.price) { $0 + $0 * percent / 100 })
@@ -71,15 +79,27 @@ struct Pantry {
     }
 
     func find(_ words: String) async throws {
-        let names = try await container.read { context in
+        let search = Task { try await names(matching: words) }
+        let deadline = Task {
+            try await Task.sleep(for: .seconds(30))
+            search.cancel()
+        }
+        defer { deadline.cancel() }
+        print(try await search.value.joined(separator: ", "))
+    }
+
+    private func names(matching words: String) async throws -> [String] {
+        try await container.read { context in
             var request = FetchRequest<Item>(sortedBy: [.ascending(\.name, .caseInsensitive)])
             request.search = words
             return try context.fetch(request).map(\.name)
         }
-        print(names.joined(separator: ", "))
     }
 
     func worth() throws {
+        let wellStocked = FetchRequest<Place>(
+            where: #Predicate { $0.items.filter { $0.count > 0 }.count * 2 > $0.items.count })
+        print(try view.count(wellStocked), "places are well stocked")
         let groups = try view.groups(
             of: FetchRequest<Item>(), by: .object(\.place), computing: .sum(\.count), .max(\.price))
         for (place, (count, dearest)) in groups {
@@ -92,7 +112,7 @@ struct Pantry {
         do {
             try await view.saveInBackground()
         } catch {
-            view.rollback()
+            try view.undo()
             throw error
         }
     }

@@ -2,7 +2,7 @@ import Foundation
 import Tidemark
 
 let usage: String =
-    "Commands: buy PLACE PRICE COUNT NAME, use NAME, clear PLACE, undo, reprice PERCENT, tidy, list, find WORDS, worth"
+    "Commands: buy PLACE PRICE COUNT NAME, use NAME, clear PLACE, undo, redo, reprice PERCENT, tidy, list, find WORDS, worth"
 let pantry: Pantry = try await Pantry(file: URL(filePath: CommandLine.arguments.dropFirst().first ?? "pantry.db"))
 
 @MainActor
@@ -20,6 +20,7 @@ func run(_ words: [String]) async throws {
     case "use": try await pantry.use(rest)
     case "clear": try await pantry.clear(rest)
     case "undo": try await pantry.undo()
+    case "redo": try await pantry.redo()
     case "tidy": try await pantry.tidy()
     case "list": pantry.list()
     case "find": try await pantry.find(rest)

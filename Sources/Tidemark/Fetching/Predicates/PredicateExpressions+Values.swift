@@ -46,7 +46,8 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
     private func step(from id: ObjectID) throws -> PredicateTranslator.Term {
         guard try Probe.names(of: keyPath) == ["@id"] else {
             throw TidemarkError(
-                .usage, "A predicate cannot read \(keyPath) of an object outside it. Put the value in a constant first."
+                .usage,
+                "A predicate cannot read \(Probe.title(of: keyPath)) of an object outside it. Put the value in a constant first."
             )
         }
         return .constant(id)

@@ -19,9 +19,20 @@ struct PostgresListener: Sendable {
     let isClosed: @Sendable () -> Bool
     let observer: @Sendable (HubEvent) -> Void
 
-    /// Queues an event, which PostgreSQL delivers when the transaction commits.
+    /// Queues a rare event, which PostgreSQL delivers when the transaction commits.
     static func announce(_ event: HubEvent, on connection: PostgresConnection) throws {
         try connection.rows("SELECT pg_notify('\(channel)', $1)", [SQLValue(payload(of: event))])
+    }
+
+    /// Commits, and then has the event delivered.
+    ///
+    /// A transaction that notifies holds one lock of the whole server until its commit is on the disk, so the event has a
+    /// transaction of its own, which writes nothing. Both go in one message, so the server sends it even if this process dies.
+    static func commit(on connection: PostgresConnection, announcing event: HubEvent?) throws {
+        guard let event else { return try connection.execute("COMMIT") }
+        let digits = payload(of: event).utf8.map { ($0 < 16 ? "0" : "") + String($0, radix: 16) }.joined()
+        try connection.execute(
+            "COMMIT; SELECT pg_notify('\(channel)', convert_from(decode('\(digits)', 'hex'), 'UTF8'))")
     }
 
     /// Listens until `isClosed` returns true.

@@ -60,12 +60,10 @@ package final class PostgresStorage: HubStorage, FleetTables {
     package func write<Result>(space name: String, isDurable: Bool, _ body: (any SpaceWriter) throws -> Result) throws
         -> Result
     {
-        try writeTransaction(isDurable: isDurable) { connection in
+        try writeTransaction(isDurable: isDurable) { connection, event in
             let space = try PostgresSpace(named: name, on: connection, format: format.version, locking: true)
             let result = try body(space)
-            if let head = space.newHead {
-                try PostgresListener.announce(.commit(space: name, head: head), on: connection)
-            }
+            event = space.newHead.map { .commit(space: name, head: $0) }
             return result
         }
     }
@@ -85,7 +83,7 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     package func tryWriting(_ bytes: Bytes) throws {
         // No space has the number 0.
-        try writeTransaction(isDurable: true) { connection in
+        try writeTransaction(isDurable: true) { connection, _ in
             try connection.rows("INSERT INTO tidemark_versions VALUES (0, 0, '', false, $1)", [.blob(bytes)])
             try connection.rows("DELETE FROM tidemark_versions WHERE space = 0 AND position = 0")
         }
@@ -97,8 +95,8 @@ package final class PostgresStorage: HubStorage, FleetTables {
 
     func writing<Result>(isDurable: Bool, announcing event: HubEvent?, _ body: (Run) throws -> Result) throws -> Result
     {
-        try writeTransaction(isDurable: isDurable) { connection in
-            if let event { try PostgresListener.announce(event, on: connection) }
+        try writeTransaction(isDurable: isDurable) { connection, announced in
+            announced = event
             return try body(connection.rows)
         }
     }
@@ -128,15 +126,16 @@ package final class PostgresStorage: HubStorage, FleetTables {
         }
     }
 
-    /// Runs `body` in a transaction on this format, after upgrading the database if need be.
+    /// Runs `body` in a transaction on this format, after upgrading the database if need be. It may name an event to announce.
     private func writeTransaction<Result>(
-        isDurable: Bool, _ body: (PostgresConnection) throws -> Result
+        isDurable: Bool, _ body: (PostgresConnection, _ event: inout HubEvent?) throws -> Result
     ) throws -> Result {
         let begin = isDurable ? "BEGIN" : "BEGIN; SET LOCAL synchronous_commit = off"
         return try pool.withConnection { connection in
             try format.beginWriting(begin, on: connection)
-            let result = try body(connection)
-            try connection.execute("COMMIT")
+            var event: HubEvent?
+            let result = try body(connection, &event)
+            try PostgresListener.commit(on: connection, announcing: event)
             return result
         }
     }
