@@ -7,6 +7,7 @@ import sqlite3
 import ssl
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 import workloads
@@ -122,12 +123,16 @@ def holding_long_polls(folder, count=15_000):
     tokens = [tidemark("hub", "token", "add", f"shop{number}", "--data", data).output.strip() for number in range(10)]
     tls = ssl.create_default_context(cafile=certificate)
     with serving("hub", "serve", "--data", data, "--listen", "127.0.0.1:0", "--tls-cert", certificate, "--tls-key", key) as hub:
-        polls = []
-        for number in range(count):
+        def open_poll(number):
             plain = socket.create_connection(("127.0.0.1", int(hub.url.rsplit(":", 1)[1])))
             plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            polls.append(tls.wrap_socket(plain, server_hostname="hub"))
-            polls[-1].sendall(long_poll(tokens[number % len(tokens)]))
+            poll = tls.wrap_socket(plain, server_hostname="hub")
+            poll.sendall(long_poll(tokens[number % len(tokens)]))
+            return poll
+
+        # All must be open before the first reaches its deadline.
+        with ThreadPoolExecutor(8) as pool:
+            polls = list(pool.map(open_poll, range(count)))
         time.sleep(1)
         answered = 0
         for poll in polls:

@@ -30,7 +30,7 @@ package enum ServiceManager {
         let resource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
         guard getrlimit(resource, &files) == 0 else { return }
         // A connection has its socket, and two descriptors for a response in a scratch file.
-        let wanted = rlim_t(4 * HTTPServer.maxConnections)
+        let wanted = rlim_t(4 * HTTPServer.Capacity.fleet.connections)
         files.rlim_cur = max(files.rlim_cur, min(files.rlim_max, wanted))
         setrlimit(resource, &files)
     }

@@ -36,7 +36,7 @@ package final class HubServer: Sendable {
         let health = HealthCheck(writeProbe: writeProbe, database: database)
         let joining = JoinRoute(storage: storage, database: database)
         self.syncing = syncing
-        server = try HTTPServer(on: listener, usesTLS: usesTLS, counting: responses) { request in
+        server = try HTTPServer(on: listener, usesTLS: usesTLS, capacity: .fleet, counting: responses) { request in
             if request.path == ["healthz"] { return try health.route(request) }
             if let route = try admin.route(request) ?? syncing.route(request) { return route }
             if let route = try files.route(request) ?? joining.route(request) { return route }

@@ -11,13 +11,22 @@ import TidemarkOS
 /// It is `Sendable` because its shared state is behind locks, and each `Call`, like the count of connections, is touched
 /// only by the server's thread.
 package final class HTTPServer: @unchecked Sendable {
-    /// A request on a connection beyond these is answered with status 503.
-    package static let maxConnections: Int = 16_384
+    /// How many connections a server holds, and how much memory each may take.
+    package struct Capacity: Sendable {
+        /// For the programs of one machine, whose addresses may hold long conditions.
+        package static let local: Capacity = Capacity(connections: 4096, bytesForEach: 32 << 10)
+        /// For a hub, whose devices each keep a long poll open.
+        package static let fleet: Capacity = Capacity(connections: 16_384, bytesForEach: 20 << 10)
+
+        /// A request on a connection beyond these is answered with status 503.
+        let connections: Int
+        /// What libmicrohttpd may use for a connection's headers and buffers.
+        let bytesForEach: Int
+    }
+
     /// This many more connections are accepted, only to be told that the server is full.
     private static let spareConnections: Int = 1024
     private static let idleSeconds: UInt32 = 75
-    /// What libmicrohttpd may use for a connection's headers and buffers.
-    private static let connectionBytes: Int = 32 << 10
     /// A refused body up to this size is read and dropped, since a client that is cut off may never see the refusal.
     private static let maxDrainedBytes: Int = 64 << 20
     /// How long a stopping server waits for its last refusals to be sent.
@@ -50,6 +59,7 @@ package final class HTTPServer: @unchecked Sendable {
     private let router: @Sendable (HTTPRequest) throws -> HTTPRoute
     private let responses: ResponseCounts
     private let isOverTCP: Bool
+    private let capacity: Capacity
     private let allowances: Allowances = Allowances()
     private var connections: Int = 0
     private let handled: Locked<HandledCalls> = Locked(HandledCalls())
@@ -58,10 +68,11 @@ package final class HTTPServer: @unchecked Sendable {
     /// Serves until `stop()`. `router` runs on the server's thread, so it must be quick; it refuses by throwing.
     /// `usesTLS` serves the certificate that `TLSIdentity` has loaded.
     package init(
-        on listener: Listener, usesTLS: Bool = false, counting responses: ResponseCounts,
+        on listener: Listener, usesTLS: Bool = false, capacity: Capacity = .local, counting responses: ResponseCounts,
         router: @escaping @Sendable (HTTPRequest) throws -> HTTPRoute
     ) throws {
         self.router = router
+        self.capacity = capacity
         self.responses = responses
         isOverTCP = listener.isTCP
         let socket = try listener.duplicate()
@@ -90,7 +101,7 @@ package final class HTTPServer: @unchecked Sendable {
                 HTTPServer.from(context).connections += hasOpened ? 1 : -1
             },
             usesTLS ? TLSIdentity.callback : nil, context.toOpaque(),
-            UInt32(Self.maxConnections + Self.spareConnections), Self.idleSeconds, Self.connectionBytes)
+            UInt32(capacity.connections + Self.spareConnections), Self.idleSeconds, capacity.bytesForEach)
         guard let started else {
             context.release()
             throw TidemarkError(
@@ -138,9 +149,9 @@ package final class HTTPServer: @unchecked Sendable {
         _ call: Call, _ method: String, _ path: String, on connection: OpaquePointer?
     ) -> MHD_Result {
         call.isHead = method == "HEAD"
-        guard connections <= Self.maxConnections else {
+        guard connections <= capacity.connections else {
             let full = HTTPResponse.problem(
-                503, "The server has its \(Self.maxConnections.grouped) connections. Try again shortly.")
+                503, "The server has its \(capacity.connections.grouped) connections. Try again shortly.")
             let refusal = full.adding("Retry-After", "5").adding("Connection", "close")
             return queue(refusal, for: call, on: connection)
         }
