@@ -18,7 +18,8 @@ extension _ObjectInPredicate: TranslatableExpression {
     }
 }
 
-/// The `#Predicate` macro calls these.
+// swift-format-ignore: AlwaysUseLowerCamelCase
+/// The `#Predicate` macro calls these by their names.
 extension PredicateExpressions {
     /// Captures an object.
     public static func build_Arg<Object: ManagedObject>(_ object: Object) -> _ObjectInPredicate<Object> {

@@ -64,7 +64,8 @@ extension _TextComparison: TranslatableExpression {
     }
 }
 
-/// The `#Predicate` macro calls these.
+// swift-format-ignore: AlwaysUseLowerCamelCase
+/// The `#Predicate` macro calls these by their names.
 extension PredicateExpressions {
     /// Makes `text.localizedStandardContains(part)`.
     @_disfavoredOverload
