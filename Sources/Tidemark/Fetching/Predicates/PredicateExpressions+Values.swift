@@ -39,6 +39,7 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
             if keyPath == array.countPath { return .path(walk) }
             return .truth(try walk.compare(.equal, "0"))
         }
+        guard walk.toMany == nil else { throw PredicateTranslator.unsupported("\(keyPath)") }
         return try leadsToRawValue ? .path(walk) : compute(from: .path(walk))
     }
 
