@@ -108,7 +108,7 @@ import Tidemark
         func fault(_ request: FetchRequest<Expense>) -> String { failure { _ = try context.fetch(request) } }
         #expect(fault(FetchRequest(where: #Predicate { $0.doubled > 1 })).contains("not a stored property"))
         #expect(fault(FetchRequest(sortedBy: [.ascending(\.capped)])).contains("not a stored property"))
-        #expect(fault(FetchRequest(where: #Predicate { $0.tags.startIndex == 0 })).contains("startIndex"))
+        #expect(fault(FetchRequest(where: #Predicate { $0.tags.startIndex == 0 })).contains("to-many 'tags'"))
         #expect(
             fault(FetchRequest(where: "amount > 1 AND category.nmae == 'x'")) == """
                 At position 25: Category has no property 'nmae'. Did you mean 'name'?

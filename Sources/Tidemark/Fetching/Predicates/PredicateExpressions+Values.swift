@@ -1,4 +1,5 @@
 import FoundationEssentials
+import TidemarkBase
 import TidemarkModel
 
 extension PredicateExpressions.Variable: TranslatableExpression {
@@ -39,7 +40,9 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
             if keyPath == array.countPath { return .path(walk) }
             return .truth(try walk.compare(.equal, "0"))
         }
-        guard walk.toMany == nil else { throw PredicateTranslator.unsupported("\(keyPath)") }
+        if let toMany = walk.toMany {
+            throw PredicateTranslator.unsupported("This member of the to-many \(toMany.name.quoted)")
+        }
         return try leadsToRawValue ? .path(walk) : compute(from: .path(walk))
     }
 
@@ -57,13 +60,17 @@ extension PredicateExpressions.KeyPath: TranslatableExpression {
     private func step(fromCount count: Operand) throws -> PredicateTranslator.Term {
         let array = Root.Output.self as? any CountablePaths.Type
         if keyPath == array?.countPath { return .computed(count) }
-        guard keyPath == array?.isEmptyPath else { throw PredicateTranslator.unsupported("\(keyPath) after filter") }
+        guard keyPath == array?.isEmptyPath else {
+            throw PredicateTranslator.unsupported("Anything but count or isEmpty after filter")
+        }
         return .truth(.compare(count, .equal, .constant(.integer(0))))
     }
 
     /// Decodes the value, and reads the member from that.
     private func compute(from term: PredicateTranslator.Term) throws -> PredicateTranslator.Term {
-        try term.map(named: "\(keyPath)") { [keyPath] (root: Root.Output) in .some(root[keyPath: keyPath]) }
+        try term.map(named: "This member of \(Root.Output.self)") { [keyPath] (root: Root.Output) in
+            .some(root[keyPath: keyPath])
+        }
     }
 
     /// Whether the key path gives a raw value, which is what the column holds. It does if it gives
