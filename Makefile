@@ -24,6 +24,7 @@ test: packages lint
 	swift build --build-tests --explicit-target-dependency-import-check error
 	scripts/swift-api check .build/debug/Modules
 	scripts/make-docs .build/debug/Modules .build/reference
+	scripts/install .build/debug/tidemark .build/installed /usr
 	swift test --skip-build
 	scripts/api-test .build/debug/tidemark
 	timeout 300 scripts/page-test .build/debug/tidemark .build/screenshots
