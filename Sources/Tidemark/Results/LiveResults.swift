@@ -85,7 +85,10 @@ final class LiveResults<Object: ManagedObject> {
         // A new object whose key has changed leaves under one key and arrives under another, so all leave first.
         for (old, new) in pairs {
             if let old { earlier[old.object] = old }
-            if let old, let new, sorted.replaceInPlace(old, with: new) { continue }
+            if let old, let new, old.object === new.object {
+                sorted.move(old, to: new)
+                continue
+            }
             if let old { sorted.remove(old) }
             if let new { arrivals.append(new) }
         }

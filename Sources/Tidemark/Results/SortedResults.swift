@@ -76,30 +76,37 @@ struct SortedResults<Object: ManagedObject> {
         guard let object = placement.object as? Object else { return }
         objects.insert(object, at: index(of: placement))
         register(placement)
-        guard hasSections else { return }
+        if hasSections { insert(object, inSectionOf: placement) }
+    }
+
+    mutating func remove(_ placement: Placement) {
+        objects.remove(at: index(of: placement))
+        if hasSections { removeFromSection(placement) }
+        byObject[ObjectIdentifier(placement.object)] = nil
+        byKey[placement.key] = nil
+    }
+
+    /// Takes a later placement of an object under the same key, and shifts only the results between the two.
+    mutating func move(_ old: Placement, to new: Placement) {
+        let from = index(of: old)
+        let before = old.rank == new.rank ? from : index(of: new)
+        let changesSections = hasSections && (old.rank != new.rank || old.section != new.section)
+        if changesSections { removeFromSection(old) }
+        objects.move(from: from, to: before > from ? before - 1 : before)
+        register(new)
+        if changesSections, let object = new.object as? Object { insert(object, inSectionOf: new) }
+    }
+
+    private mutating func insert(_ object: Object, inSectionOf placement: Placement) {
         var section = takeSection(named: placement.section)
         section.objects.insert(object, at: index(of: placement, in: section.objects))
         putBack(section)
     }
 
-    mutating func remove(_ placement: Placement) {
-        objects.remove(at: index(of: placement))
-        if hasSections {
-            var section = takeSection(named: placement.section)
-            section.objects.remove(at: index(of: placement, in: section.objects))
-            putBack(section)
-        }
-        byObject[ObjectIdentifier(placement.object)] = nil
-        byKey[placement.key] = nil
-    }
-
-    /// Takes a later placement of an object if that leaves it where it is, and returns whether it did.
-    mutating func replaceInPlace(_ old: Placement, with new: Placement) -> Bool {
-        guard old.object === new.object, old.key == new.key, old.section == new.section, old.rank == new.rank else {
-            return false
-        }
-        register(new)
-        return true
+    private mutating func removeFromSection(_ placement: Placement) {
+        var section = takeSection(named: placement.section)
+        section.objects.remove(at: index(of: placement, in: section.objects))
+        putBack(section)
     }
 
     private mutating func register(_ placement: Placement) {
@@ -125,5 +132,22 @@ struct SortedResults<Object: ManagedObject> {
 
     private func indexOfSection(startingWith placement: Placement) -> Int {
         namedSections.countOfFirstElements { firstOfSection[$0.name].map { isInOrder($0, placement) } ?? false }
+    }
+}
+
+extension Array {
+    /// Removing the element and inserting it again would shift all that follows it, twice.
+    fileprivate mutating func move(from source: Int, to destination: Int) {
+        precondition(indices.contains(source) && indices.contains(destination))
+        withUnsafeMutableBufferPointer { buffer in
+            guard let start = buffer.baseAddress, source != destination else { return }
+            let element = (start + source).move()
+            if source < destination {
+                (start + source).moveInitialize(from: start + source + 1, count: destination - source)
+            } else {
+                (start + destination + 1).moveInitialize(from: start + destination, count: source - destination)
+            }
+            (start + destination).initialize(to: element)
+        }
     }
 }
