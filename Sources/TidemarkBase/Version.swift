@@ -1,2 +1,2 @@
 /// The release number, which `tidemark --version` prints.
-package let productVersion: String = "0.1.0"
+package let productVersion: String = "0.2.0"
