@@ -57,7 +57,7 @@ package struct Hub: Sendable {
                 switch request.operation {
                 case .pull: try reading.pull(into: &reply)
                 case .digest: try reading.digest(into: &reply)
-                case .wait, .push, .history: try reading.lookForNews(into: &reply)
+                case .wait, .push, .history: try reading.wait(into: &reply)
                 }
             }
         }

@@ -1,6 +1,6 @@
 /// A position in a space's commit order, with the random token of the commit that holds it. A hub that does not know
 /// the pair is not the hub that handed it out.
-package struct Checkpoint: Equatable, Sendable {
+package struct Checkpoint: Hashable, Sendable {
     package var position: Int
     package var token: UInt64
 

@@ -66,6 +66,13 @@ package struct EncodedState {
         return try (0..<reader.count()).map { _ throws(MalformedData) in try reader.stamp().replica }
     }
 
+    /// Whether all cells of an encoded state have one stamp, as they do until the object is edited.
+    package static func hasOneStamp(_ encoded: Bytes) throws(MalformedData) -> Bool {
+        var reader = ByteReader(encoded)
+        reader = ByteReader(try EncodedState(from: &reader).stamps)
+        return try reader.count() == 1
+    }
+
     /// The number of the first value that is not as it must be: canonical JSON, or empty for one of the `marks`.
     package func firstFaultyValue(marks: Range<Int>) throws(MalformedData) -> Int? {
         var reader = ByteReader(values)

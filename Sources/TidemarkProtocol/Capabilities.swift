@@ -3,7 +3,7 @@
 /// They travel as one number, so they cost a few bytes however many there are. A side that states none is release 1.
 /// A bit that a reader does not know means nothing to it. To add one, take the next bit, add it to `current`, and list
 /// it in `docs/protocol.md`. A bit never changes its meaning.
-package struct Capabilities: OptionSet, Sendable {
+package struct Capabilities: OptionSet, Hashable, Sendable {
     package let rawValue: Int
 
     package init(rawValue: Int) { self.rawValue = rawValue }

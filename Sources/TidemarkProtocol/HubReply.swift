@@ -54,10 +54,18 @@ package struct HubReply: Sendable {
     /// The hub keeps those values so that the pusher can list them even if its reply is lost. A replica that has met them
     /// with the writes that beat them still pending *releases* them, and the hub then forgets them.
     package var displaced: [PlacedVersion] = []
+    /// Which objects of the page lack the cells that have not changed since the request's `base`.
+    package var abridged: [AbridgedState] = []
+
+    // MARK: Wait
+
+    /// The checkpoint after which a wait's page begins, if the replica's own pushes have moved the wait past its cursor.
+    package var after: Checkpoint?
 
     // MARK: Push
 
-    /// The position of the head before the push.
+    /// The replica need not pull what lies after this position. It is that of the head before the push, or the cursor of a
+    /// role that nothing between the two concerns.
     package var previousHead: Int?
     package var outcomes: PushOutcomes = PushOutcomes()
     /// The positions of the displaced versions that the pusher may release once it has stored this reply.
@@ -76,6 +84,17 @@ package struct HubReply: Sendable {
     // MARK: History
 
     package var history: LogPage = LogPage()
+
+    /// The reply to a wait as it would be without a page.
+    package var withoutPage: HubReply {
+        var reply = self
+        reply.objects = ""
+        reply.through = nil
+        reply.after = nil
+        reply.abridged = []
+        reply.notes = ScopeNotes()
+        return reply
+    }
 
     package init(time: Instant, head: Checkpoint) {
         self.time = time
@@ -102,6 +121,8 @@ package struct HubReply: Sendable {
         header.add("latest", number: latestInScope)
         if let through { header.add("through", JSONValue(through)) }
         header.add("displaced", list: displaced.map(\.json))
+        header.add("abridged", list: abridged.map(\.json))
+        if let after { header.add("after", JSONValue(after)) }
         header.add("previousHead", number: previousHead)
         outcomes.write(to: &header, for: readerCapabilities)
         header.add("kept", numbers: kept)
@@ -131,6 +152,8 @@ package struct HubReply: Sendable {
         latestInScope = try header.optional("latest", \.natural)
         through = try header.optional("through", \.checkpoint)
         displaced = try header.list("displaced", PlacedVersion.init(json:))
+        abridged = try header.list("abridged", AbridgedState.init(json:))
+        after = try header.optional("after", \.checkpoint)
         previousHead = try header.optional("previousHead", \.natural)
         outcomes = try PushOutcomes(from: header)
         kept = try header.list("kept", \.natural)

@@ -48,6 +48,9 @@ package struct HubRequest: Sendable {
     package var replica: UInt64?
     /// Whether it asks for the hub's identity. A request from the cursor 0 gets that anyway.
     package var asksForIdentity: Bool = false
+    /// A number that the replica has chosen for its long polls. In a wait, it asks that the reply bring the next page. In a
+    /// push, it asks that the push should not end that wait.
+    package var poll: Int?
 
     // MARK: Pull
 
@@ -61,6 +64,8 @@ package struct HubRequest: Sendable {
     package var onlyWithCompanions: Bool = false
     /// The only ranges whose current versions it wants, since it has found the others equal to its own.
     package var within: KeyRanges?
+    /// A position at which it was caught up. The hub may leave out cells that have not changed since. Nil asks for whole states.
+    package var base: Int?
 
     // MARK: Push
 
@@ -123,6 +128,7 @@ package struct HubRequest: Sendable {
         scope.write(to: &header)
         if let replica { header.add("replica", JSONValue(replica.hexadecimal)) }
         if asksForIdentity { header.add("identify", true) }
+        header.add("poll", number: poll)
         switch operation {
         case .pull:
             header.add("until", JSONValue(orNull: until))
@@ -130,6 +136,7 @@ package struct HubRequest: Sendable {
             if skipsDisplaced { header.add("skipDisplaced", true) }
             if onlyWithCompanions { header.add("onlyCompanions", true) }
             if let within { header.add("within", within.json) }
+            header.add("base", number: base)
         case .push:
             header.add("force", JSONValue(isForced))
             header.add("release", numbers: released)
@@ -176,6 +183,8 @@ package struct HubRequest: Sendable {
         onlyWithCompanions = try header.flag("onlyCompanions")
         within = try header.optional("within", KeyRanges.init(json:))
         asksForIdentity = try header.flag("identify")
+        poll = try header.optional("poll", \.natural)
+        base = try header.optional("base", \.natural)
         entry = try header.optional("entry", \.natural)
         carried = try header.optional("carried") { $0.all(\.natural).flatMap(IndexRanges.init) } ?? IndexRanges()
         if operation == .history { history = try HistoryQuery(from: header) }
@@ -189,6 +198,7 @@ package struct HubRequest: Sendable {
         guard cursor <= checkpoints.first?.position ?? 0 else {
             throw .malformed("the cursor lies past the first place")
         }
+        guard base ?? 0 <= cursor else { throw .malformed("the base lies past the cursor") }
         guard released.count <= Wire.maxDisplacedVersions else {
             throw .malformed("it releases more than \(Wire.maxDisplacedVersions.grouped) versions")
         }

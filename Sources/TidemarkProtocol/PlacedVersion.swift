@@ -4,7 +4,6 @@ import TidemarkMerge
 /// Names one object of a message as the version at a position of the space.
 package struct PlacedVersion: Equatable, Sendable {
     /// Which object of the message it is, from 0.
-
     package let index: Int
     /// Its position in the space.
     package let position: Int

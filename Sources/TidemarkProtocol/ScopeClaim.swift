@@ -4,7 +4,7 @@ import TidemarkBase
 ///
 /// A hub that finds the claim out of date does nothing but send the rights. A claim can only narrow what its sender gets, so
 /// a hub need not trust it.
-package struct ScopeClaim: Equatable, Sendable {
+package struct ScopeClaim: Hashable, Sendable {
     /// `Rights.version` of the rights that the replica has. Nil for unrestricted ones.
     package var rightsVersion: String?
     /// The latest time of the hub's clock by which the replica's objects have been aged.

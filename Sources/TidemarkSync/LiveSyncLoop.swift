@@ -24,7 +24,7 @@ final class LiveSyncLoop {
 
     private struct LongPoll {
         let transfer: any RunningRequest
-        let cursor: Int
+        let message: Message
         let startedAt: Double
     }
 
@@ -39,6 +39,8 @@ final class LiveSyncLoop {
     private let onEvent: (LiveSync.Event) -> Void
     private var session: Session?
     private var poll: LongPoll?
+    /// What the last long poll brought, for the round that follows it.
+    private var polledPage: PolledPage?
     private var backoff: Backoff = Backoff()
     /// The reason of the fault with which the last round ended, if it had one.
     private var lastReason: String?
@@ -94,7 +96,7 @@ final class LiveSyncLoop {
         var isFirstRound = true
         while wakeup != .hubWasChanged {
             var retryAt = Double.infinity
-            switch try session.round(pullingFirst: wakeup == .pullIsDue) {
+            switch try session.round(pullingFirst: wakeup == .pullIsDue, with: polledPage.take()) {
             case .caughtUp:
                 report(nil)
             case .withUnsentObjects(let fault):
@@ -131,8 +133,8 @@ final class LiveSyncLoop {
             if let wakeup = try checkLongPoll(session) { return wakeup }
             if let wakeup = try checkStore(session, after: &checkedThrough) { return wakeup }
             if poll == nil {
-                let (transfer, cursor) = try session.startWaiting()
-                poll = LongPoll(transfer: transfer, cursor: cursor, startedAt: monotonicSeconds())
+                let (transfer, message) = try session.startWaiting()
+                poll = LongPoll(transfer: transfer, message: message, startedAt: monotonicSeconds())
             }
             transport.advance(seconds: retryAt - monotonicSeconds())
         }
@@ -143,11 +145,15 @@ final class LiveSyncLoop {
     private func checkLongPoll(_ session: Session) throws -> Wakeup? {
         guard let ended = poll, let result = ended.transfer.result else { return nil }
         poll = nil
-        let reply = try result.get().reply()
+        let response = try result.get()
+        let reply = try response.reply()
         backoff.reset()
-        if try session.stateMachine.callsForRound(reply) { return .pullIsDue }
+        if try session.stateMachine.callsForRound(reply) {
+            polledPage = PolledPage(reply, in: response, to: ended.message)
+            return .pullIsDue
+        }
         // Otherwise it was this replica's own push that ended the poll.
-        let cameBackEmpty = reply.latestNews <= ended.cursor
+        let cameBackEmpty = reply.latestNews <= ended.message.request.cursor
         if cameBackEmpty {
             try session.stateMachine.conclude()
             try session.connection.sleep(seconds: ended.startedAt + Self.minPollSeconds - monotonicSeconds())

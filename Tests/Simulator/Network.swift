@@ -58,13 +58,30 @@ final class Network {
         } catch let fault as SyncFault {
             try replica.stateMachine.conclude(interruptedBy: fault)
             replica.isInRound = false
+            replica.poll = nil
             return false
         }
     }
 
-    /// Ends the round that it is in, and runs a whole new one.
+    /// Has the hub answer the long poll of a device that is between rounds. Its next round begins with that answer.
+    func answerPoll(of replica: Replica) throws {
+        guard let poll = replica.poll, poll.answer == nil, !replica.isInRound, !replica.isPartitioned else { return }
+        world.note("long poll", "\(replica.name) from \(poll.message.request.cursor)")
+        replica.poll?.answer = .success(try answer(poll.message, from: replica))
+    }
+
+    /// Begins a round without a pull, if the device's long poll has told it of nothing.
+    func beginWithPush(on replica: Replica) throws {
+        guard let poll = replica.poll, poll.answer == nil, !replica.isInRound else { return }
+        world.note("push first", replica.name)
+        try replica.stateMachine.begin(pullingFirst: false)
+        replica.isInRound = true
+    }
+
+    /// Ends the round that it is in, or that its long poll has called for, and runs a whole new one.
     func finishRound(of replica: Replica) throws {
-        for _ in 0..<(replica.isInRound ? 2 : 1) {
+        let hasBegun = replica.isInRound || replica.poll?.answer != nil
+        for _ in 0..<(hasBegun ? 2 : 1) {
             var steps = 0
             while try step(replica, faultPercent: 0) {
                 steps += 1
@@ -86,8 +103,26 @@ final class Network {
         if !replica.isInRound { try replica.stateMachine.begin() }
         replica.flight = try replica.stateMachine.nextMessage().map { Replica.Flight(message: $0) }
         replica.isInRound = replica.flight != nil
-        if !replica.isInRound { try replica.stateMachine.conclude() }
+        if replica.poll?.answer != nil { try usePolledPage(on: replica) }
+        if !replica.isInRound { try concludeRound(of: replica) }
         return replica.isInRound
+    }
+
+    private func usePolledPage(on replica: Replica) throws {
+        guard let poll = replica.poll.take(), let response = try poll.answer?.get(), response.status == 200 else {
+            return
+        }
+        guard let page = PolledPage(try response.reply(), in: response, to: poll.message) else { return }
+        guard let message = replica.flight?.message else { return }
+        let answer = try page.response(to: message, of: replica.store)
+        world.note(answer == nil ? "polled page dropped" : "polled page used", replica.name)
+        replica.flight?.answer = answer.map { .success($0) }
+    }
+
+    private func concludeRound(of replica: Replica) throws {
+        try replica.stateMachine.conclude()
+        guard world.hasDaemons, replica.poll == nil else { return }
+        replica.poll = Replica.Flight(message: try replica.stateMachine.longPoll())
     }
 
     private func receive(
@@ -101,7 +136,10 @@ final class Network {
             _ = try deliver(successor, from: replica, faultPercent: 0)
             throw SyncFault(.passing, "the disk is full")
         }
-        let incoming = try (try? answer.get().reply()).map { try WireObject.all(in: $0.objects) } ?? []
+        let sent = try? answer.get().reply()
+        let whole = try sent?.completed(from: replica.store)
+        if sent?.abridged.isEmpty == false { world.count(whole == nil ? "abridged in vain" : "abridged") }
+        let incoming = try WireObject.all(in: whole?.objects ?? "")
         try witness.store(receipt, bringing: incoming, on: replica)
     }
 

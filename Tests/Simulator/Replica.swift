@@ -30,6 +30,8 @@ final class Replica {
     var schemaOfBackup: Oracle.Schema?
     var isInRound: Bool = false
     var flight: Flight?
+    /// Its long poll. It has one only if its last round ended caught up, and the poll may be older than that round.
+    var poll: Flight?
     var isPartitioned: Bool = false
 
     private static let address: HubAddress = HubAddress(url: "hub", space: "default")
@@ -56,6 +58,7 @@ final class Replica {
         stateMachine = SyncStateMachine(store: store, address: Self.address, pageBytes: pageBytes)
         isInRound = false
         flight = nil
+        poll = nil
     }
 
     /// Requires that the migration changes no cell, nor whether one is pending.

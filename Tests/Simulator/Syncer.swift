@@ -12,11 +12,20 @@ struct Syncer {
 
     /// Takes a device a few steps further in its round, or through it.
     func sync(_ replica: Replica, faultPercent: Int) throws {
+        if world.hasDaemons { try wakeDaemons(before: replica) }
         let isCrowded = world.random.chance(10)
         for _ in 0..<world.random.pick([1, 2, 40]) {
             if isCrowded { try crowd(replica) }
             guard try network.step(replica, faultPercent: faultPercent) else { break }
         }
+    }
+
+    /// The hub answers some long polls, and the device may push without pulling first.
+    private func wakeDaemons(before replica: Replica) throws {
+        for other in world.replicas where world.random.chance(other === replica ? 60 : 20) {
+            try network.answerPoll(of: other)
+        }
+        if world.random.chance(50) { try network.beginWithPush(on: replica) }
     }
 
     /// Just before a push arrives, another device edits one of its objects and syncs.

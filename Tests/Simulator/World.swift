@@ -20,6 +20,8 @@ final class World {
     let startsInFiles: Bool
     /// Whether the log also has the cells that meet in each merge.
     let logsCells: Bool
+    /// Whether its devices hold long polls between their rounds.
+    var hasDaemons: Bool = false
     var random: SeededRandom
     var hubStorage: SQLiteStorage?
     var ledger: Ledger = Ledger()

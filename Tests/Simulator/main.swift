@@ -1,5 +1,5 @@
 // Runs random histories on the production store, sync engine and hub.
-// Usage: tidemark-simulator equals|chain|edits|files|field FIRST_SEED COUNT
+// Usage: tidemark-simulator equals|chain|edits|files|field|daemons FIRST_SEED COUNT
 import Dispatch
 import Glibc
 import TidemarkOS
@@ -43,8 +43,9 @@ func run<Kind: SimulatedHistory>(_ kind: Kind.Type, seeds: Range<Int>) -> Tally 
 Connection.disableMemoryStatistics()
 let kind = CommandLine.arguments.dropFirst().first ?? ""
 let numbers = CommandLine.arguments.dropFirst(2).compactMap { Int($0) }
-guard ["equals", "chain", "edits", "files", "field"].contains(kind), numbers.count == 2, numbers[1] > 0 else {
-    print("Usage: tidemark-simulator equals|chain|edits|files|field FIRST_SEED COUNT")
+let kinds = ["equals", "chain", "edits", "files", "field", "daemons"]
+guard kinds.contains(kind), numbers.count == 2, numbers[1] > 0 else {
+    print("Usage: tidemark-simulator equals|chain|edits|files|field|daemons FIRST_SEED COUNT")
     exit(2)
 }
 let seeds = numbers[0]..<numbers[0] + numbers[1]
@@ -54,6 +55,7 @@ let tally =
     case "edits": run(EditsHistory.self, seeds: seeds)
     case "files": run(FilesHistory.self, seeds: seeds)
     case "field": run(FieldHistory.self, seeds: seeds)
+    case "daemons": run(DaemonsHistory.self, seeds: seeds)
     default: run(History.self, seeds: seeds)
     }
 let failures = tally.failures.sorted { ($0.log.count, $0.seed) < ($1.log.count, $1.seed) }

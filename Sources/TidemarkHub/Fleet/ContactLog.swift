@@ -19,6 +19,12 @@ final class ContactLog: Sendable {
         mutating func add(_ contact: Contact, of grant: Grant) {
             contacts[grant.hash] = contacts[grant.hash]?.updated(by: contact) ?? contact
         }
+
+        mutating func count(isPush: Bool, at time: Instant, in space: String) {
+            var counts = traffic[space] ?? Traffic(space: space, minute: time.unixMinutes, pushes: 0, pulls: 0)
+            if isPush { counts.pushes += 1 } else { counts.pulls += 1 }
+            traffic[space] = counts
+        }
     }
 
     private static let secondsPerWrite: Double = 0.1
@@ -51,15 +57,17 @@ final class ContactLog: Sendable {
         }
         contact.refusal = request.report?.problem.map { "Blocked: " + $0 } ?? ""
         contact.news = Self.news(in: request, reply)
-        let minute = reply.time.unixMinutes
         change { state in
             if let grant { state.add(contact, of: grant) }
-            guard request.operation == .push || request.operation == .pull else { return }
-            var traffic = state.traffic[space] ?? Traffic(space: space, minute: minute, pushes: 0, pulls: 0)
-            if request.operation == .push { traffic.pushes += 1 } else { traffic.pulls += 1 }
-            state.traffic[space] = traffic
+            let isPush = request.operation == .push
+            if isPush || request.operation == .pull || reply.through != nil {
+                state.count(isPush: isPush, at: reply.time, in: space)
+            }
         }
     }
+
+    /// Counts the page that ends a long poll as a pull.
+    func notePage(at time: Instant, space: String) { change { $0.count(isPush: false, at: time, in: space) } }
 
     /// Writes what is gathered, unless that takes long.
     func flushSoon() { Worker(name: "tidemark.contacts.last", flush).join(seconds: 0.5) }

@@ -21,6 +21,7 @@ struct ChangeLog {
 
     private static let table: String = "tidemark_changes"
     private static let smallBytes: Int = 4096
+    private static let maxRowsOfOneObject: Int = 10_000
     private static let selection: String = """
         SELECT position, key, length(written), CASE WHEN length(written) <= \(smallBytes) THEN written END,
                length(replaced), CASE WHEN length(replaced) <= \(smallBytes) THEN replaced END
@@ -43,6 +44,27 @@ struct ChangeLog {
         let sql =
             "\(Self.selection) WHERE key = $1 AND position <= $2 AND space + 0 = $3 ORDER BY position DESC LIMIT \(limit)"
         return try tables.run(sql, [ScopeIndex.column(of: key), .integer(position), tables.space]).map(Self.change)
+    }
+
+    /// The names of the cells that an object's changes after a position wrote. It is nil if no such change is logged, or if
+    /// they hold more bytes than `limit`.
+    func namesWritten(to key: ObjectKey, after position: Int, readingAtMost limit: Int) throws -> Set<Bytes>? {
+        // Each row has at least a stamp, and one row too many shows that the limit is passed.
+        let maxRows = min(limit / 16, Self.maxRowsOfOneObject)
+        let sql = """
+            SELECT position, length(written), CASE WHEN length(written) <= \(Self.smallBytes / 8) THEN written END
+            FROM \(Self.table) WHERE key = $1 AND position > $2 AND space + 0 = $3 LIMIT $4
+            """
+        let values: [SQLValue] = [ScopeIndex.column(of: key), .integer(position), tables.space, .integer(maxRows + 1)]
+        let rows = try tables.run(sql, values)
+        let bytes = rows.reduce(0) { $0 + ($1[1].integer ?? 0) }
+        guard !rows.isEmpty, rows.count <= maxRows, bytes <= limit else { return nil }
+        var names: Set<Bytes> = []
+        for row in rows where row[1].integer != 0 {
+            var reader = ByteReader(try row[2].bytes ?? state(at: row[0].integer ?? 0, isReplaced: false))
+            names.formUnion(try EncodedState(from: &reader).cellNames())
+        }
+        return names
     }
 
     /// The encoded cells of a change that did not come along.

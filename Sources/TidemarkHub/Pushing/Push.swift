@@ -33,6 +33,7 @@ struct Push {
         guard caller.viewer == nil || objects.count <= Wire.maxObjectsOfARole else {
             throw Wire.Fault.malformed("a role's push has up to \(Wire.maxObjectsOfARole.grouped) objects")
         }
+        let hasMissedNothing = try isCaughtUpWithScope(caller.viewer, in: space)
         try forgetReleasedVersions(in: space, for: caller)
 
         var merger = try PushMerger(request, by: caller, space: space, keeping: retention, memory: memory)
@@ -47,7 +48,9 @@ struct Push {
         let (lastPosition, entry) = try merger.finish()
         reply.entry = entry
 
-        reply.previousHead = space.head.position
+        // A refusal may leave a floor behind the head for the device to pull.
+        let needsNoPull = hasMissedNothing && reply.outcomes.entries.isEmpty
+        reply.previousHead = needsNoPull ? request.cursor : space.head.position
         // The notes count from the first object, so those that they name go first.
         reply.objects = Bytes((merger.gate?.objects.encoded ?? []) + merger.unseen.encoded)
         reply.notes = merger.gate?.notes ?? ScopeNotes()
@@ -57,6 +60,12 @@ struct Push {
             try space.advance(to: reply.head)
         }
         return merger.files.hasDiscarded
+    }
+
+    /// Whether the pusher has a role, and all that others have written past its cursor lies outside its scope.
+    private func isCaughtUpWithScope(_ viewer: Viewer?, in space: any SpaceWriter) throws -> Bool {
+        guard let viewer, request.cursor < space.head.position else { return false }
+        return try ScopeIndex(tables: space.tables).latestPosition(of: viewer.terms) <= request.cursor
     }
 
     /// A role releases only what its own pushes displaced, since another device may still need the rest.

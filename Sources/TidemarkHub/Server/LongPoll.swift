@@ -6,26 +6,76 @@ import TidemarkService
 
 /// A request that waits until there is something to tell its device.
 struct LongPoll {
-    let cursor: Int
+    /// All that the answer to a wait depends on, apart from its token.
+    struct Question: Hashable {
+        var cursor: Int
+        var checkpoints: [Checkpoint]
+        var scope: ScopeClaim
+        let capabilities: Capabilities
+        let asksForIdentity: Bool
+        let wantsPage: Bool
+        /// Whether the device's own pushes have moved the cursor and the checkpoint.
+        var hasMoved: Bool = false
+
+        var request: HubRequest {
+            var request = HubRequest(.wait, cursor: cursor, checkpoints: checkpoints)
+            request.capabilities = capabilities
+            request.scope = scope
+            request.asksForIdentity = asksForIdentity
+            request.poll = wantsPage ? 0 : nil
+            return request
+        }
+    }
+
+    private(set) var question: Question
+    /// The number by which the device's pushes name it.
+    let number: Int?
     let deadline: Double
     /// Nil on a hub that asks for no tokens.
     let grant: Grant?
-    /// The version of the rights that the device has.
-    let rightsVersion: String?
-    /// For a role, the terms under which a commit concerns it.
-    let terms: Set<Term>?
-    /// For a role, the position up to which nothing past its cursor concerns it.
-    var checkedThrough: Int
     let responder: HTTPResponder
+    /// What the device said about itself and when that arrived, until the fleet's status has it.
+    private(set) var unnoted: (report: HubRequest.Report?, arrival: Instant)?
+    /// The registry's event up to which it has missed nothing.
+    var ticket: Int
+    /// For a role, the terms under which a commit concerns it.
+    private(set) var terms: Set<Term>?
+    /// For a role, the position up to which nothing past its cursor concerns it.
+    var checkedThrough: Int = 0
 
-    init(_ request: HubRequest, answeredBy answer: Hub.Answer, grant: Grant?, responder: HTTPResponder) {
-        cursor = request.cursor
+    var cursor: Int { question.cursor }
+
+    init(_ request: HubRequest, at arrival: Instant, ticket: Int, grant: Grant?, responder: HTTPResponder) {
+        question = Question(
+            cursor: request.cursor, checkpoints: request.checkpoints, scope: request.scope,
+            capabilities: request.capabilities, asksForIdentity: request.asksForIdentity,
+            wantsPage: request.poll != nil)
+        number = request.poll
         deadline = monotonicSeconds() + Double(request.waitSeconds)
+        unnoted = (request.report, arrival)
+        self.ticket = ticket
         self.grant = grant
-        rightsVersion = request.scope.rightsVersion
-        terms = answer.terms
-        checkedThrough = answer.reply.head.position
         self.responder = responder
+    }
+
+    /// The same poll, to be held because this answer has no news.
+    func waiting(after answer: Hub.Answer) -> LongPoll {
+        var poll = self
+        poll.unnoted = nil
+        poll.terms = answer.terms
+        poll.checkedThrough = answer.reply.head.position
+        return poll
+    }
+
+    /// Moves it past a push of its own device, if that leaves the device caught up.
+    mutating func move(past push: HubRequest, answeredBy reply: HubReply) {
+        guard reply.previousHead == push.cursor, reply.outcomes.entries.isEmpty else { return }
+        guard push.scope.rightsVersion == question.scope.rightsVersion, reply.head.position > cursor else { return }
+        question.cursor = reply.head.position
+        question.checkpoints = [reply.head]
+        question.scope.asOf = reply.asOf
+        question.hasMoved = true
+        checkedThrough = reply.head.position
     }
 }
 

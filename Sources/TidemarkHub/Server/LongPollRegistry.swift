@@ -12,6 +12,8 @@ import TidemarkService
 /// commit that came while it was being set up. The deadline is needed because libmicrohttpd does not notice
 /// a sleeping client leave.
 final class LongPollRegistry: Sendable {
+    typealias NewsHandler = @Sendable ([LongPoll], _ space: String) -> Void
+
     private struct State {
         var spaces: [String: [LongPoll]] = [:]
         /// Events are numbered, so that a request can tell whether one came while it was being looked at.
@@ -28,6 +30,7 @@ final class LongPollRegistry: Sendable {
 
     private let hub: Hub
     private let database: StorageGuard
+    private let newsHandler: Locked<NewsHandler?> = Locked(nil)
     private let queue: DispatchQueue = DispatchQueue(label: "tidemark.waiting")
     private let state: Locked<State> = Locked(State())
 
@@ -37,27 +40,46 @@ final class LongPollRegistry: Sendable {
         hub.storage.observe { [weak self] in self?.take($0) }
     }
 
-    /// The number of the latest event. Take it before reading a request's token and space, and pass it to
-    /// `hold`.
+    /// From now on hands over the polls that want a page, once there is one. The handler must not block.
+    func handNews(to handler: @escaping NewsHandler) { newsHandler.with { $0 = handler } }
+
+    /// The number of the latest event. Take it for a poll before reading its token and its space.
     var ticket: Int { state.with(\.events) }
 
     /// How many long polls are waiting.
     var count: Int { state.with { $0.spaces.values.reduce(0) { $0 + $1.count } } }
 
-    /// Keeps a request until there is something to tell it.
-    func hold(_ poll: LongPoll, in space: String, ticket: Int) {
+    /// Keeps requests until there is something to tell them.
+    func hold(_ polls: [LongPoll], in space: String) {
+        guard let deadline = polls.map(\.deadline).min(), let ticket = polls.map(\.ticket).min() else { return }
         var missedCommit = false
         var missedRecheck = false
         var wasSweeping = false
         state.with { state in
-            state.spaces[space, default: []].append(poll)
+            for var poll in polls {
+                poll.ticket = state.events
+                state.spaces[space, default: []].append(poll)
+            }
             missedCommit = state.latestCommit[space, default: 0] > ticket
             missedRecheck = state.latestRecheck > ticket
             wasSweeping = exchange(&state.isSweeping, with: true)
         }
         if !wasSweeping { sweepLater() }
         if missedRecheck { recheckAccess() }
-        if missedCommit || missedRecheck || poll.deadline <= monotonicSeconds() { answerDue(in: space) }
+        if missedCommit || missedRecheck || deadline <= monotonicSeconds() { answerDue(in: space) }
+    }
+
+    /// Answers a request. If it is a push, the poll that it names is set aside meanwhile, so that the device is not woken
+    /// by its own commit.
+    func sparingPoll(of push: HubRequest, in space: String, by grant: Grant?, _ answer: () throws -> Hub.Answer)
+        rethrows -> Hub.Answer
+    {
+        guard push.operation == .push, let number = push.poll else { return try answer() }
+        var spared = remove(from: space) { $0.number == number && $0.grant?.hash == grant?.hash }
+        defer { hold(spared, in: space) }
+        let answered = try answer()
+        for index in spared.indices { spared[index].move(past: push, answeredBy: answered.reply) }
+        return answered
     }
 
     /// Tells every waiting device that the hub is stopping.
@@ -75,7 +97,8 @@ final class LongPollRegistry: Sendable {
         switch event {
         case .commit(let space, let head):
             let due = remove(from: space) { $0.terms == nil && $0.cursor < head.position }
-            answer(due, head: head)
+            newsHandler.current?(due.filter(\.question.wantsPage), space)
+            answer(due.filter { !$0.question.wantsPage }, head: head)
             answerRolesSoon(in: space)
         case .accessChanged:
             recheckAccess()
@@ -111,7 +134,9 @@ final class LongPollRegistry: Sendable {
                 if news.covers(poll) { poll.checkedThrough = max(poll.checkedThrough, news.head.position) }
                 return false
             }
-            for (latest, group) in Dictionary(grouping: due, by: news.latestInScope) {
+            func getsPage(_ poll: LongPoll) -> Bool { poll.question.wantsPage && news.concerns(poll) }
+            newsHandler.current?(due.filter(getsPage), space)
+            for (latest, group) in Dictionary(grouping: due.filter { !getsPage($0) }, by: news.latestInScope) {
                 answer(group, head: news.head) { $0.latestInScope = latest }
             }
         }
@@ -163,7 +188,9 @@ final class LongPollRegistry: Sendable {
             rightsByToken[grant.hash] = grant.assignment.flatMap { rules?.rights(of: $0) }
         }
         func rights(of poll: LongPoll) -> Rights? { poll.grant.flatMap { rightsByToken[$0.hash] } }
-        let changed = remove(from: name) { poll in rights(of: poll).map { $0.version != poll.rightsVersion } ?? false }
+        let changed = remove(from: name) { poll in
+            rights(of: poll).map { $0.version != poll.question.scope.rightsVersion } ?? false
+        }
         for poll in changed {
             answer([poll], head: head) { $0.rights = rights(of: poll) }
         }

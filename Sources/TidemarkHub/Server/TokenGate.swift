@@ -3,7 +3,7 @@ import TidemarkOS
 import TidemarkProtocol
 import TidemarkService
 
-/// Checks the token of a device's request before its body is read. Each refusal is a `HubProblem`, with a code.
+/// Checks the token of a device's request. Each refusal is a `HubProblem`, with a code.
 struct TokenGate: Sendable {
     let storage: any HubStorage
     let database: StorageGuard
@@ -11,24 +11,31 @@ struct TokenGate: Sendable {
     let requiresTokens: Bool
     private let checkers: WorkerPool = WorkerPool(name: "tidemark.hub.tokens", width: 2)
 
-    /// The route that goes on to `admit` if the token allows the request as a whole. `admit` is given nil on a hub that needs
-    /// no tokens.
+    /// The route that checks the token before the body is read, and then goes on to `admit`. That is given nil on a hub that
+    /// needs no tokens.
     func route(
         _ request: HTTPRequest, to space: String, isPush: Bool, admit: @escaping @Sendable (Grant?) -> HTTPRoute
     ) throws -> HTTPRoute {
-        guard requiresTokens else { return admit(nil) }
-        guard let token = request.bearerToken else {
-            throw HTTPResponse.unauthorised("This hub needs a token.")
-        }
-        var deciding = HTTPRoute(decidedOn: checkers) {
-            guard let grant = try database.run({ try storage.grant(for: token) }) else {
-                throw try refusal(ofUnknown: token)
-            }
-            try authorise(grant, space: space, isPush: isPush)
-            return admit(grant)
-        }
+        guard let token = try token(of: request) else { return admit(nil) }
+        var deciding = HTTPRoute(decidedOn: checkers) { admit(try grant(for: token, to: space, isPush: isPush)) }
         deciding.owner = WorkerPool.Owner(client: token)
         return deciding
+    }
+
+    /// The token that a request must have, or nil on a hub that needs none.
+    func token(of request: HTTPRequest) throws -> String? {
+        guard requiresTokens else { return nil }
+        guard let token = request.bearerToken else { throw HTTPResponse.unauthorised("This hub needs a token.") }
+        return token
+    }
+
+    /// Reads what a token allows, and throws the refusal unless that includes the request as a whole.
+    func grant(for token: String, to space: String, isPush: Bool) throws -> Grant {
+        guard let grant = try database.run({ try storage.grant(for: token) }) else {
+            throw try refusal(ofUnknown: token)
+        }
+        try authorise(grant, space: space, isPush: isPush)
+        return grant
     }
 
     /// The attempts of a revoked token go on showing in the fleet.

@@ -12,6 +12,8 @@ package struct HubResponse: Sendable {
     package var redirect: String?
     /// Whether the connection was cut, and the request sent again on a new one.
     package var tookSecondAttempt: Bool = false
+    /// Whether it came to a long poll before the request that it answers was made.
+    var wasPolled: Bool = false
 
     package init(status: Int, body: Bytes) {
         self.status = status

@@ -30,7 +30,12 @@ final class MessageBuilder {
     private struct Draft {
         var request: HubRequest
         let progress: SyncProgress
+
+        mutating func keepOnlyFirstCheckpoint() { request.checkpoints = Array(request.checkpoints.prefix(1)) }
     }
+
+    /// A poll's number need only differ from those of the few others with the same token.
+    private static let pollNumbers: UInt64 = 1_000_000
 
     private let store: Store
     private let space: String
@@ -42,6 +47,12 @@ final class MessageBuilder {
     var historyEntry: Int?
     /// What a comparison has found, in which epoch of the store's progress.
     var reconciled: (outcome: Reconciler.Outcome, epoch: Int)?
+    /// Whether the next pull must not be abridged, because the store could not complete the last page.
+    var wantsWholeStates: Bool = false
+    /// Whether a push names only its first checkpoint. The others matter only once the hub has denied that one.
+    var abbreviatesPushes: Bool = false
+    /// The number of this replica's long polls, once it has made one.
+    private var poll: Int?
     /// Without one, reports say nothing of who the device is.
     var introduction: Introduction?
 
@@ -59,6 +70,8 @@ final class MessageBuilder {
             if let target, draft.progress.cursor >= target { return nil }
             draft.request.until = draft.progress.pullLimit
             draft.request.pageBytes = bytes
+            let base = min(draft.progress.caughtUpAt, draft.progress.cursor)
+            if base > 0, !wantsWholeStates { draft.request.base = base }
             if let reconciled, reconciled.epoch == draft.progress.epoch { reconciled.outcome.narrow(&draft.request) }
             draft.request.skipsDisplaced = try !snapshot.hasPending()
             // Only a pending write can meet a rival, whose device the conflict list would name.
@@ -92,6 +105,8 @@ final class MessageBuilder {
         draft.request.replica = snapshot.replica
         draft.request.entry = historyEntry
         draft.request.carried = page.carried
+        draft.request.poll = poll
+        if abbreviatesPushes { draft.keepOnlyFirstCheckpoint() }
         return try message(from: draft, page: page)
     }
 
@@ -120,11 +135,14 @@ final class MessageBuilder {
         }
     }
 
-    /// A long poll that ends when the hub has something past this replica's cursor.
+    /// A long poll. It asks for the page too, unless the replica would have to drop that.
     func wait() throws -> Message {
         var draft = try store.read { try self.draft(.wait, in: $0) }
-        draft.request.checkpoints = Array(draft.request.checkpoints.prefix(1))
+        draft.keepOnlyFirstCheckpoint()
         draft.request.waitSeconds = Wire.maxWaitSeconds
+        poll = poll ?? Int(store.environment.random() % Self.pollNumbers)
+        let canUsePage = try draft.progress.cursor == draft.progress.caughtUpAt && !store.read { try $0.hasPending() }
+        if canUsePage { draft.request.poll = poll }
         return try message(from: draft)
     }
 

@@ -105,6 +105,7 @@ package final class SyncStateMachine {
         successor = nil
         pushBudget.forgetRefusals()
         if couldNotStorePage { head = nil }
+        messages.abbreviatesPushes = !pullingFirst
         round.handle(.began(pullingFirst: pullingFirst && !couldNotStorePage))
         couldNotStorePage = false
     }
@@ -152,9 +153,11 @@ package final class SyncStateMachine {
     /// over, and the next must be begun with a pull, since a push may have been merged unheard.
     package func receive(_ result: Result<HubResponse, SyncFault>, for message: Message) throws -> PendingReply {
         let nextPage = preparedPage.take()
+        let response: HubResponse
         let reply: HubReply
         do throws(SyncFault) {
-            reply = try result.get().reply()
+            response = try result.get()
+            reply = try response.reply()
         } catch {
             try messageFailed(message, with: error)
             return PendingReply()
@@ -163,7 +166,7 @@ package final class SyncStateMachine {
         hubCapabilities = reply.capabilities
         recorder.maxFileBytes = reply.maxFileBytes
         recorder.identity = reply.identity
-        recorder.noteClock(of: reply, to: message)
+        if !response.wasPolled { recorder.noteClock(of: reply, to: message) }
         do {
             let pending = try replyArrived(reply, to: message, nextPage: nextPage)
             successor = pending.successor
@@ -186,6 +189,9 @@ package final class SyncStateMachine {
     }
 
     private func noteFirstMeeting() throws { try firstMeeting.begin(of: store, pushed: pushed, pulled: pulled) }
+
+    /// A long poll that ends when the hub has something past this replica's cursor. See `PolledPage`.
+    package func longPoll() throws -> Message { try messages.wait() }
 
     /// Whether the reply to a long poll calls for a round.
     func callsForRound(_ reply: HubReply) throws -> Bool {
@@ -309,6 +315,8 @@ package final class SyncStateMachine {
             throw Wire.Fault.malformed("it denies a place that it knows")
         }
         startOver()
+        // The pull that follows names all checkpoints, and so learns how much the hub has kept.
+        guard message.request.checkpoints == message.progress.checkpoints else { return PendingReply() }
         return PendingReply { [self] in
             if try recorder.startOver(known: known, after: message) { try noteFirstMeeting() }
         }
@@ -329,9 +337,16 @@ package final class SyncStateMachine {
         round.handle(.startedOver)
         messages.seenVersions = SeenVersions()
         messages.historyEntry = nil
+        messages.abbreviatesPushes = false
     }
 
-    private func pageArrived(_ reply: HubReply, for message: Message) throws -> PendingReply {
+    private func pageArrived(_ sent: HubReply, for message: Message) throws -> PendingReply {
+        guard let reply = try sent.completed(from: store) else {
+            guard message.request.base != nil else { throw Wire.Fault.malformed("it abridges a state unasked") }
+            messages.wantsWholeStates = true
+            return PendingReply()
+        }
+        messages.wantsWholeStates = false
         let noProgress = Wire.Fault.malformed("a page does not move the cursor")
         guard let through = reply.through else { throw noProgress }
         let head = reply.head.position

@@ -42,12 +42,12 @@ final class Session {
     }
 
     /// Runs one round, and records how it ended in the store. It throws only if the store fails or it is cancelled.
-    func round(pullingFirst: Bool = true) throws -> Ending {
+    func round(pullingFirst: Bool = true, with page: PolledPage? = nil) throws -> Ending {
         guard try awaitTurn() else { return .interrupted(Self.occupied) }
         defer { lockFile?.release(.sync) }
         do {
             try stateMachine.begin(pullingFirst: pullingFirst)
-            try exchangeAll()
+            try exchangeAll(with: page)
         } catch let fault as SyncFault {
             introduction.noteFailure()
             try stateMachine.conclude(interruptedBy: fault)
@@ -66,19 +66,28 @@ final class Session {
     }
 
     /// Keeps a request on its way while it reads or writes the store, wherever the state machine allows.
-    private func exchangeAll() throws {
+    private func exchangeAll(with polled: PolledPage?) throws {
+        var polled = polled
         // The transfer of the message at hand, or of its successor if that was started early.
         var inFlight: (any RunningRequest)?
         defer {
             if let inFlight { transport.abandon(inFlight) }
         }
         while let message = try stateMachine.nextMessage() {
-            let transfer = try inFlight ?? start(message)
-            inFlight = transfer
-            if message.hasSequel {
-                try transport.advancing { try stateMachine.prepareSequel(of: message) }
+            let result: Result<HubResponse, SyncFault>
+            if let response = try polled.take()?.response(to: message, of: store) {
+                // The message is never sent, and nor is any introduction in it.
+                if message.request.report?.profile != nil { introduction.noteFailure() }
+                result = .success(response)
+            } else {
+                let transfer = try inFlight ?? start(message)
+                inFlight = transfer
+                if message.hasSequel {
+                    try transport.advancing { try stateMachine.prepareSequel(of: message) }
+                }
+                result = try finish(transfer)
             }
-            let reply = try stateMachine.receive(finish(transfer), for: message)
+            let reply = try stateMachine.receive(result, for: message)
             inFlight = nil
             if let successor = reply.successor {
                 inFlight = try start(successor)
@@ -130,10 +139,10 @@ final class Session {
         return result
     }
 
-    /// Starts a long poll, which goes on beside later rounds, and returns it with the cursor that it carries.
-    func startWaiting() throws -> (transfer: any RunningRequest, cursor: Int) {
-        let message = try stateMachine.messages.wait()
-        return (try start(message, silenceSeconds: Self.pollSilenceSeconds), message.request.cursor)
+    /// Starts a long poll, which goes on beside later rounds.
+    func startWaiting() throws -> (transfer: any RunningRequest, message: Message) {
+        let message = try stateMachine.longPoll()
+        return (try start(message, silenceSeconds: Self.pollSilenceSeconds), message)
     }
 
     /// Runs `attempt` again after each passing fault, until the timeout has gone by without progress.

@@ -45,8 +45,8 @@ final class Transfer: RunningRequest {
     }
 
     private func configure(for post: Post, to address: HubAddress, access: HubAccess) throws(SyncFault) {
-        // An empty Expect saves a round trip before each large body.
-        var lines = ["Content-Type: \(post.type)", "Expect:"]
+        // An empty Expect saves a round trip before each large body, and an empty Accept some bytes of each request.
+        var lines = ["Content-Type: \(post.type)", "Expect:", "Accept:"]
         if let token = access.token { lines.append("Authorization: Bearer \(token)") }
         for line in lines { headers = curl_slist_append(headers, line) }
         var results = [

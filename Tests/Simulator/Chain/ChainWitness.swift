@@ -44,7 +44,8 @@ final class ChainWitness: Witness {
         chain.undisturbed = [:]
         guard replica == nil else { return }
         chain.ledger.noteRestoredHub()
-        answeredByLostHub = Set(chain.world.replicas.filter { $0.flight?.answer != nil }.map(\.name))
+        let answered = chain.world.replicas.filter { $0.flight?.answer != nil || $0.poll?.answer != nil }
+        answeredByLostHub = Set(answered.map(\.name))
         // Its operator applies the present rules again.
         try chain.apply(chain.rules)
         try chain.lookAtHub()

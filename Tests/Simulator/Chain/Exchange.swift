@@ -66,6 +66,8 @@ struct Exchange {
                 isAllowed = cells.holdsNoValue && (onceMatched || token.pushed.contains(ref))
             } else if request.operation == .push || reply.displaced.contains(where: { $0.index == index }) {
                 isAllowed = token.metByPushes.isSuperset(of: cells.copies(of: ref))
+            } else if reply.abridged.contains(where: { $0.index == index }) {
+                isAllowed = cells.allSatisfy { name, cell in scope[ref]?[name] == cell }
             } else {
                 isAllowed = scope[ref] == cells
             }

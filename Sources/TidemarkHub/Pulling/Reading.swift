@@ -7,6 +7,8 @@ import TidemarkRoles
 struct Reading {
     /// Bounds the work of one pull that leaves most objects out.
     private static let maxSkippedBytes: Int = 64 << 20
+    /// The budget of a wait's page, which is small because the replica may have to drop it.
+    private static let maxPolledBytes: Int = 64 << 10
 
     let request: HubRequest
     let space: any SpaceReader
@@ -24,12 +26,13 @@ struct Reading {
         var reached = max(request.cursor, lastWanted)
         if reached > request.cursor {
             let positions = request.cursor + 1...reached
+            var page = try OutgoingPage(for: request, in: space)
             if let scanner {
-                var page = ScopedPage(for: request)
-                reached = try page.fill(&reply, from: scanner, at: positions)
+                reached = try ScopedPage(request: request, scanner: scanner).fill(&page, at: positions)
             } else {
-                reached = try fill(&reply, withAllAt: positions)
+                reached = try fill(&page, withAllAt: positions)
             }
+            page.write(to: &reply)
             if !request.onlyWithCompanions { try addPublishedModel(to: &reply, after: reached) }
         }
         if let token = try space.token(at: reached) {
@@ -38,13 +41,11 @@ struct Reading {
     }
 
     /// Returns the position that the page reaches.
-    private func fill(_ reply: inout HubReply, withAllAt positions: ClosedRange<Int>) throws -> Int {
+    private func fill(_ page: inout OutgoingPage, withAllAt positions: ClosedRange<Int>) throws -> Int {
         var reached = positions.upperBound
-        var page = OutgoingObjects()
         var skippedBytes = 0
         try space.scanEntries(positions, skippingDisplaced: request.skipsDisplaced) { key, entry in
-            let fits = page.count == 0 || page.encoded.count + entry.size <= request.pageBytes
-            guard fits, reply.displaced.count < Wire.maxDisplacedVersions, skippedBytes < Self.maxSkippedBytes else {
+            guard page.hasRoom(forBytes: entry.size), skippedBytes < Self.maxSkippedBytes else {
                 reached = entry.position - 1
                 return false
             }
@@ -59,11 +60,13 @@ struct Reading {
                 skippedBytes += entry.size
                 return true
             }
-            let index = page.append(key, encodedState: state)
-            if entry.isDisplaced { reply.displaced.append(PlacedVersion(index: index, position: entry.position)) }
+            if entry.isDisplaced {
+                page.add(displaced: state, of: key, at: entry.position)
+            } else {
+                try page.add(current: state, of: key)
+            }
             return true
         }
-        reply.objects = Bytes(page.encoded)
         return reached
     }
 
@@ -119,8 +122,20 @@ struct Reading {
 
     // MARK: Wait
 
+    /// Says whether there is news, and brings its first page if the replica has asked for that.
+    func wait(into reply: inout HubReply) throws {
+        try lookForNews(into: &reply)
+        guard request.poll != nil, reply.latestNews > request.cursor else { return }
+        var pulling = request
+        pulling.pageBytes = Self.maxPolledBytes
+        pulling.skipsDisplaced = true
+        pulling.base = request.cursor > 0 ? request.cursor : nil
+        try Reading(request: pulling, space: space, viewer: viewer, memory: memory).pull(into: &reply)
+        if reply.objects.count > 2 * Self.maxPolledBytes { reply = reply.withoutPage }
+    }
+
     /// Tells a role how far it must pull. Any other replica goes by the head.
-    func lookForNews(into reply: inout HubReply) throws {
+    private func lookForNews(into reply: inout HubReply) throws {
         guard let viewer else { return }
         let latest = try ScopeIndex(tables: space.tables).latestPosition(of: viewer.terms)
         reply.latestInScope = max(latest, request.cursor)
