@@ -112,7 +112,7 @@ let package = Package(
         executable("tidemark-bench", in: "Benchmarks/Library", imports: ["Tidemark", "TidemarkOS", "CSQLite"]),
         executable(
             "tidemark-bench-fleet", in: "Benchmarks/Fleet",
-            imports: ["TidemarkBase", "TidemarkHub", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol"]),
+            imports: ["TidemarkBase", "TidemarkMerge", "TidemarkOS", "TidemarkProtocol"]),
         executable(
             "tidemark-simulator", in: "Tests/Simulator",
             imports: [

@@ -45,11 +45,17 @@ final class SimulatedDevice {
         pull()
     }
 
-    /// Holds one long poll, and pulls if the hub then has something new.
+    /// Holds one long poll. A hub of release 1 sends no page with its answer, so then it pulls.
     func awaitNews() {
         var request = HubRequest(.wait, cursor: pulled.position, checkpoints: [pulled])
         request.waitSeconds = Wire.maxWaitSeconds
-        if send(request).head.position > pulled.position { pull() }
+        request.poll = 0
+        let reply = send(request)
+        if reply.through != nil {
+            take(reply)
+        } else if reply.head.position > pulled.position {
+            pull()
+        }
     }
 
     func hasWrite(of writer: Bytes) -> Bool { latest[writer] != nil }
@@ -57,8 +63,9 @@ final class SimulatedDevice {
     /// How many writes it has, counting each writer's only up to its first gap.
     var received: Int { latest.values.reduce(0, +) }
 
-    func pull() {
-        let reply = send(HubRequest(.pull, cursor: pulled.position, checkpoints: [pulled]))
+    private func pull() { take(send(HubRequest(.pull, cursor: pulled.position, checkpoints: [pulled]))) }
+
+    private func take(_ reply: HubReply) {
         let now = Environment.system.now().microseconds
         // What does not decode counts as missing, which fails the benchmark.
         let objects = (try? WireObject.all(in: reply.objects)) ?? []

@@ -1,8 +1,7 @@
 // Holds 1,000 devices of one space in long polls while 50 of them write as fast as they can. With two hubs, it kills the
-// second midway. Usage: tidemark-bench-fleet DATA PID:PORT...
+// second midway. Usage: tidemark-bench-fleet TOKENS_FILE PID:PORT...
 import Foundation
 import TidemarkBase
-import TidemarkHub
 import TidemarkOS
 
 /// A running hub, as an argument `PID:PORT` names it.
@@ -16,13 +15,6 @@ struct HubProcess {
         self.id = id
         self.port = port
     }
-
-    /// Its peak memory, in MiB.
-    func peakMebibytes() throws -> Int {
-        let status = try File(path: "/proc/\(id)/status").readAll(limit: 1 << 16).string
-        guard let match = status.firstMatch(of: /VmHWM:\s*(\d+)/) else { return .max }
-        return (Int(match.1) ?? .max) / 1024
-    }
 }
 
 /// What one device had in the end.
@@ -31,16 +23,11 @@ struct DeviceResult {
     let delaysInMicroseconds: [Int32]
 }
 
-/// Prints the figures, and returns whether every write arrived and the hub stayed within its memory.
-func run(data: String, hubs: [HubProcess]) throws -> Bool {
-    let devices = 1000
+/// Returns the figures. Each token but the last is a device's.
+func run(tokens: [String], hubs: [HubProcess]) -> [String: Int] {
+    let devices = tokens.count - 1
     let writers = 50
     let seconds = 20.0
-    let storage: any HubStorage =
-        try PostgresStorage.isNamed(by: data) ? PostgresStorage(url: data) : SQLiteStorage(path: data)
-    let tokens = try (0...devices).map { number in
-        try storage.issueToken(named: "d\(number)", space: "default", access: .readWrite)
-    }
     let start = monotonicSeconds() + 3
     let ports = hubs.map(\.port)
     let written = Locked(0)
@@ -76,23 +63,22 @@ func run(data: String, hubs: [HubProcess]) throws -> Bool {
 
     let delays = results.current.flatMap(\.delaysInMicroseconds).sorted()
     let whole = results.current.count { $0.received == written.current + 1 }
-    let peak = try hubs[0].peakMebibytes()
-    func percentile(_ percent: Int) -> Int32 {
-        delays.isEmpty ? -1 : delays[delays.count * percent / 100] / 1000
+    func percentile(_ percent: Int) -> Int {
+        delays.isEmpty ? -1 : Int(delays[delays.count * percent / 100]) / 1000
     }
-    let pushRate = Int(Double(written.current) / seconds)
-    print("  pushes a second: \(pushRate), each delivered to \(devices.grouped) devices")
-    print("  requests a second: \(requestRate.grouped)")
-    print("  from write to arrival: median \(percentile(50)) ms, 99th percentile \(percentile(99)) ms")
-    print("  the hub's peak memory: \(peak) MiB (at most 256)")
-    print("  devices with every write: \(whole.grouped) of \(devices.grouped)")
-    return whole == devices && peak <= 256
+    return [
+        "pushes": Int(Double(written.current) / seconds), "requests": requestRate, "median": percentile(50),
+        "slowest": percentile(99), "incomplete": devices - whole,
+    ]
 }
 
 signal(SIGPIPE, SIG_IGN)
 let hubs = CommandLine.arguments.dropFirst(2).compactMap(HubProcess.init)
 guard !hubs.isEmpty else {
-    print("Usage: tidemark-bench-fleet DATA PID:PORT...")
+    print("Usage: tidemark-bench-fleet TOKENS_FILE PID:PORT...")
     exit(2)
 }
-exit(try run(data: CommandLine.arguments[1], hubs: hubs) ? 0 : 1)
+let tokens = try String(contentsOfFile: CommandLine.arguments[1], encoding: .utf8).split(separator: "\n").map(
+    String.init)
+print(String(decoding: try JSONEncoder().encode(run(tokens: tokens, hubs: hubs)), as: UTF8.self))
+exit(0)

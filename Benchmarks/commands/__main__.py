@@ -17,6 +17,7 @@ from field_work import field_work
 from files import files
 from library_edits import library_edits
 from library_growth import library_growth
+from metered import metered
 from scaling import scaling
 from stores import scratch
 
@@ -24,7 +25,7 @@ from stores import scratch
 COMPARABLE = {part.__name__: part for part in (
     speed.standard, speed.shapes, speed.growth, speed.objects, speed.latency, speed.nesting, speed.daemon)}
 # Release 1 cannot pass these.
-UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, library_edits, edits, files, field_work, answers, everyday)}
+UNCOMPARED = {part.__name__: part for part in (scaling, bounds, library_growth, library_edits, edits, files, field_work, answers, everyday, metered)}
 
 
 def parse_arguments():
