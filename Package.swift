@@ -132,7 +132,7 @@ let package = Package(
                 "TidemarkOS",
                 "TidemarkProtocol", "TidemarkRoles", "TidemarkSQLite", "TidemarkService", "TidemarkStore",
                 "TidemarkSync", "CSQLite",
-            ], exclude: ["Golden/1"]),
+            ], exclude: ["Golden/1", "Golden/2"]),
     ]
 )
 
