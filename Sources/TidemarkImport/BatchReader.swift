@@ -56,10 +56,7 @@ struct BatchReader: Sendable {
             var shapes = shapes
 
             func add(_ record: Record, at location: InputLocation, from stream: JSONStream) throws {
-                if batch.isExported != record.isExported {
-                    if batch.rows.count > 0 { try emit(batch.takeSorted()) }
-                    batch.isExported = record.isExported
-                }
+                try batch.startRecords(areExported: record.isExported || record.isRowOfTable, emit: emit)
                 guard try mapper.map(record, at: location, from: stream.source) else { return }
                 if !excluded.isEmpty { mapper.reject(excluded[location] ?? []) }
                 if mapper.faults.isEmpty {
@@ -75,6 +72,7 @@ struct BatchReader: Sendable {
             }
 
             for (index, source) in sources.enumerated() {
+                try batch.startRecords(areExported: options.format(of: source) != .json, emit: emit)
                 let stream = try JSONStream(source)
                 let reader = RecordReader(stream, options: options, model: model)
                 if let quickMapper {

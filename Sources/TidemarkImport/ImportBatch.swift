@@ -43,6 +43,13 @@ struct ImportBatch: Sendable {
 
     var isFull: Bool { bytes + rows.bytes >= limit }
 
+    /// Says of which kind the next records are, and emits those before them if they are of the other.
+    mutating func startRecords(areExported: Bool, emit: (ImportBatch) throws -> Void) rethrows {
+        guard isExported != areExported else { return }
+        if rows.count > 0 { try emit(takeSorted()) }
+        isExported = areExported
+    }
+
     /// Adds the edits of one record. Without shapes, every edit is kept as an item.
     mutating func add(_ record: [Item], inputBytes: Int, using shapes: inout RowShapes?) {
         for var item in record {

@@ -42,7 +42,7 @@ public struct ImportOptions: Sendable {
     /// named by its position.
     public var isKeyed: Bool = false
     /// Whether the input is an object of columns, each with a value for each id, as pandas writes it.
-    public var isByColumns: Bool = false
+    public var isColumnar: Bool = false
     /// The field of each record whose members are lifted beside the other fields.
     public var unwrappedField: String?
     /// Whether to write only what is absent, in a way that loses to every real write and delete on
@@ -84,7 +84,7 @@ public struct ImportOptions: Sendable {
         hashesIDs = try isSet("hash-id")
         pointer = value("at")
         isKeyed = try isSet("keyed")
-        isByColumns = try isSet("columns")
+        isColumnar = try isSet("columns")
         unwrappedField = value("unwrap")
         encoding = value("encoding")
         if let text = value("format") {
@@ -122,7 +122,7 @@ public struct ImportOptions: Sendable {
         if isKeyed, !key.isEmpty {
             return "--keyed takes each id from a member's name, so leave out --key."
         }
-        if isByColumns, isKeyed { return "--columns and --keyed name different shapes. Leave one out." }
+        if isColumnar, isKeyed { return "--columns and --keyed name different shapes. Leave one out." }
         if isSeed, prunes { return "A seed never deletes. Leave out --seed or --prune." }
         if forcesPruning, !prunes {
             return "--force only lifts the guard of --prune. Pass both, or neither."

@@ -156,7 +156,7 @@ final class Importer {
     {
         let total = sources.reduce(0) { $0 + $1.size }
         func write(_ batch: ImportBatch) throws {
-            try writer.add(batch.rows, in: batch.order) { index in
+            try writer.add(batch.rows, in: batch.order, isExported: batch.isExported) { index in
                 let edit =
                     if let item = batch.items[index] {
                         try completedEdit(of: item, for: writer, noting: rejections)

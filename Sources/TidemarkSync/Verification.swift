@@ -7,7 +7,7 @@ import TidemarkStore
 package struct VerificationReport: Sendable {
     /// How many objects differ.
     package var differences: Int = 0
-    /// False for a store without a hub, of which only the file is checked.
+    /// False if only the file was checked, as for a store without a hub.
     package var wasCompared: Bool = false
 }
 
@@ -15,7 +15,8 @@ extension SingleSync {
     /// Checks the database and its files, syncs, and compares the stored values with the hub's. It names each object that differs.
     ///
     /// A write that the hub refuses is a difference. A repair cannot mend that, and then throws the hub's reason.
-    package func verify(repairing: Bool, onDifference: @escaping (ObjectID, String) throws -> Void) throws
+    package func verify(repairing: Bool, asksHub: Bool, onDifference: @escaping (ObjectID, String) throws -> Void)
+        throws
         -> VerificationReport
     {
         try store.read { try $0.checkFile() }
@@ -29,13 +30,14 @@ extension SingleSync {
         }
         let files = FileVerification(by: self, repairing: repairing, name: name)
         try files.checkStore()
-        let hasHub = try hasHub
+        let hasHub = try asksHub && hasHub
         if hasHub {
             try verifyAgainstHub(repairing: repairing) { difference in
                 try name(difference.key, difference.object, difference.explanation)
             }
+            try files.sendFiles()
         }
-        try files.finish()
+        try files.replaceDamaged()
         return VerificationReport(differences: named.count, wasCompared: hasHub)
     }
 

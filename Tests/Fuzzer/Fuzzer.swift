@@ -133,7 +133,8 @@ private func wire(_ input: Bytes) throws {
                 _ = try transaction.replicator.merge(all: [(object.key, object.encodedState)], recordingConflicts: true)
                 try transaction.settle()
                 let stored = try transaction.snapshot.load(object.key)
-                precondition(stored?.state.encoded == expected.encoded)
+                // A store also records the writes that lost in the merge.
+                precondition(stored?.state.withoutRecord.encoded == expected.withoutRecord.encoded)
                 _ = try transaction.snapshot.values(of: transaction.snapshot.objectID(of: object.key))?.jsonFields()
             }
             throw Undo()

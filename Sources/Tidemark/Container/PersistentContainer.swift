@@ -178,7 +178,7 @@ public final class PersistentContainer: Sendable {
 
     /// Gives it the keys of sealed attributes, in place of any earlier ones. It returns once all the values that they open
     /// show. From then on the store follows no published model.
-    public func use(_ keyring: Keyring) throws {
+    public func useKeyring(_ keyring: Keyring) throws {
         unlocker.with { $0 = $0 ?? Unlocker(watching: store) }
         try Unlocker.give(keyring, to: store)
     }

@@ -19,8 +19,7 @@ struct CSVRenderer {
         self.columns = columns
         self.withIDs = withIDs
         places = Dictionary(zip(columns.map(\.name), 0...)) { first, _ in first }
-        let idName: Bytes = places["id"] == nil ? "id" : "@id"
-        append(line: ((withIDs ? [idName] : []) + columns.map(\.name)).map(SpreadsheetText.guarded))
+        append(line: ((withIDs ? ["@id"] : []) + columns.map(\.name)).map(SpreadsheetText.guarded))
     }
 
     mutating func add(_ fields: [Field], id: Bytes?, write: (Bytes) throws -> Void) throws {

@@ -25,7 +25,7 @@ package enum SwiftTerms {
         ("'tidemark attach'", "the container's files"),
         ("'--model pinned'", "SyncConfiguration.pinsModel"),
         ("'--files on-demand'", "SyncConfiguration.fetchesFilesOnDemand"),
-        ("Name one with --keyring, or give the container one", "Give the container one with use(_:)"),
+        ("Name one with --keyring, or give the container one", "Give the container one with useKeyring(_:)"),
         (", or pass --force to replace it", ", or remove that one"),
         ("Leave its object out with --where", "Leave its object out of the request"),
         (", or ?entity= on the socket", ""),
@@ -38,7 +38,7 @@ package enum SwiftTerms {
     ]
 
     private static let settings: [Substring: String] = [
-        "at": "ImportOptions.pointer", "columns": "ImportOptions.isByColumns", "encoding": "ImportOptions.encoding",
+        "at": "ImportOptions.pointer", "columns": "ImportOptions.isColumnar", "encoding": "ImportOptions.encoding",
         "entity": "ImportOptions.entity", "files": "ImportOptions.filesFolder", "force": "ImportOptions.forcesPruning",
         "format": "ImportOptions.format", "hash-id": "ImportOptions.hashesIDs", "key": "ImportOptions.key",
         "keyed": "ImportOptions.isKeyed", "prune": "ImportOptions.prunes", "seed": "ImportOptions.isSeed",

@@ -75,7 +75,7 @@ extension Invocation {
         let fresh = try reread()
         let keyring = try fresh.keyring()
         try daemon.reload(fresh.daemonSettings(hasMainHub: container.status().hub != nil, rebinding: false))
-        try keyring.map(container.use)
+        try keyring.map(container.useKeyring)
         if try fresh.storePath != storePath || fresh.socketPath != socketPath || fresh.webSettings() != web {
             Log.write(.warning, "Another store, socket or setting for browsers takes a restart.")
         }

@@ -31,7 +31,7 @@ extension Command {
         if try invocation.isSet(.json) {
             try Console.print(json: [
                 "resealed": JSONValue(report.resealed), "skipped": JSONValue(report.skipped),
-                "plain": JSONValue(report.plain),
+                "leftPlain": JSONValue(report.plain),
             ])
         } else {
             try Console.print("\(report.resealed.counting("value")) sealed anew")

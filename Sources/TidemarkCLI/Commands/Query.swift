@@ -6,7 +6,7 @@ extension Command {
     static let query: Command = Command(
         name: "query", summary: "Print the objects of an entity that meet a condition.",
         operands: "ENTITY", operandCount: 1...1,
-        options: [.condition] + Option.querying + [.count, .ids, .csv, .json],
+        options: [.condition] + Option.querying + [.count, .ids, .csv, .byteOrderMark, .json],
         details: """
             A terminal gets a table; anything else gets one object's values a line. A condition has == != < <= > >= IN
             CONTAINS BEGINSWITH ENDSWITH, AND OR NOT, nil, and dotted paths through relationships and JSON. After a
@@ -26,6 +26,8 @@ extension Command {
         guard try !isCSV || !invocation.isSet(.json) else {
             throw TidemarkError(.usage, "Choose one of --csv and --json.")
         }
+        let hasByteOrderMark = try invocation.isSet(.byteOrderMark)
+        guard isCSV || !hasByteOrderMark else { throw TidemarkError(.usage, "--bom is only for CSV. Add --csv.") }
         let entity = invocation.operands[0]
         let text = try QueryText(entity: entity, text: { invocation[Option($0, "", "")] }) { name in
             try invocation.parsed(Option(name, "", ""), as: "a whole number from 0") {
@@ -38,6 +40,7 @@ extension Command {
         try service.stream(text, to: Console.write) { query, emit in
             if onlyCounts { return try emit(Console.line(String(query.count()))) }
             if isCSV {
+                if hasByteOrderMark { try emit(.byteOrderMark) }
                 return try query.writeCSV(withIDs: withIDs) {
                     try emit(isForTerminal ? Bytes($0.string.printable(keepingLines: true)) : $0)
                 }
@@ -69,6 +72,8 @@ extension Option {
         Option("offset", "N", "Leave out this many first."),
     ]
     fileprivate static let csv: Option = Option("csv", nil, "Print CSV with a header.")
+    fileprivate static let byteOrderMark: Option = Option(
+        "bom", nil, "Begin the CSV with a byte-order mark, as Excel needs.")
     fileprivate static let ids: Option = Option(
         "ids", nil, "Put each line's entity and id around its values, as 'export' does.")
     fileprivate static let count: Option = Option("count", nil, "Print only how many there are.")

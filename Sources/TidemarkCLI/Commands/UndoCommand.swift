@@ -25,7 +25,8 @@ extension Command {
         if report.carried > 0 {
             let count = report.carried.counting("change")
             Console.notice(
-                "It leaves \(count) that the device says it only sent again. Add --carried if you doubt that.")
+                "It leaves \(count) that the device says it only sent again, or brought from a side hub. "
+                    + "Add --carried if you doubt that.")
         }
         guard !isDryRun, report.reverted > 0 else { return }
         do {
@@ -39,7 +40,7 @@ extension Command {
 
 extension Option {
     fileprivate static let carried: Option = Option(
-        "carried", nil, "With --by, also reverse what the device only sent again after a restore.")
+        "carried", nil, "With --by, also reverse what the device only sent again, or brought from a side hub.")
     fileprivate static let previewUndo: Option = Option(
         "dry-run", nil, "Sync, say what it would do, and reverse nothing.")
 }

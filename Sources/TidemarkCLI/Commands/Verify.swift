@@ -4,16 +4,20 @@ import TidemarkSync
 extension Command {
     static let verify: Command = Command(
         name: "verify", summary: "Check the file, and compare its values with the hub's.",
-        options: [.repair] + Option.syncing + [.json],
+        options: [.repair, .local] + Option.syncing + [.json],
         details: "It syncs first, names each object that differs, and exits 1 if any does.",
-        examples: ["tidemark verify", "tidemark verify --repair"]
+        examples: ["tidemark verify", "tidemark verify --repair", "tidemark verify --local --store monday.db"]
     ) { invocation in
         let repairs = try invocation.isSet(.repair)
+        let isLocal = try invocation.isSet(.local)
+        guard !repairs || !isLocal else {
+            throw TidemarkError(.usage, "A repair takes values from the hub. Choose one of --repair and --local.")
+        }
         let isJSON = try invocation.isSet(.json)
         let store = try invocation.container().store
         let sync = try SingleSync(store: store, configuration: invocation.syncConfiguration())
         var listed: [JSONValue] = []
-        let report = try sync.verify(repairing: repairs) { object, reason in
+        let report = try sync.verify(repairing: repairs, asksHub: !isLocal) { object, reason in
             if isJSON {
                 listed.append([
                     "entity": JSONValue(object.entity),
@@ -31,6 +35,8 @@ extension Command {
                 "repaired": JSONValue(repairs),
                 "differences": JSONValue(listed),
             ])
+        } else if report.differences == 0, isLocal {
+            try Console.print("The file is sound.")
         } else if report.differences == 0 {
             try Console.print(
                 report.wasCompared
@@ -52,4 +58,6 @@ extension Command {
 extension Option {
     fileprivate static let repair: Option = Option(
         "repair", nil, "Take the hub's value where stamps are equal, and merge the rest.")
+    fileprivate static let local: Option = Option(
+        "local", nil, "Only check the file, as for a backup. It neither syncs nor compares.")
 }

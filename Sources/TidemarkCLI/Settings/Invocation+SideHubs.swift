@@ -52,7 +52,7 @@ struct SideHubSetting {
     var caFile: String?
 
     var sideHub: SideHub {
-        var side = hub.contains("://") ? SideHub(url: hub) : .file(URL(filePath: hub))
+        var side = hub.contains("://") ? SideHub(address: hub) : .file(URL(filePath: hub))
         side.tokenFile = tokenFile.map { URL(filePath: $0) }
         side.caFile = caFile.map { URL(filePath: $0) }
         return side

@@ -22,7 +22,7 @@ extension Invocation {
         let store = try Store(path: storePath, creating: creating)
         if store.database.wasCreated { Console.notice("Created a store at \(storePath).") }
         let container = try PersistentContainer(store)
-        try keyring.map(container.use)
+        try keyring.map(container.useKeyring)
         return container
     }
 
@@ -69,7 +69,7 @@ extension Invocation {
         }
         let container = try PersistentContainer(Store(path: path))
         let result = Swift.Result {
-            try keyring().map(container.use)
+            try keyring().map(container.useKeyring)
             return try body(container)
         }
         try container.destroyStore()

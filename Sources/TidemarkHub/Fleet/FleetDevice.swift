@@ -136,7 +136,7 @@ package struct FleetDevice {
             ("replica", JSONValue(orNull: details.profile?.replica)),
             ("refused", JSONValue(details.refused)),
             ("refusals", JSONValue(refusals)),
-            ("shared", JSONValue(has(.shared))),
+            ("tokenShared", JSONValue(has(.shared))),
             ("expires", JSONValue(orNull: grant.expires?.rfc3339)),
             ("revoked", JSONValue(orNull: revoked?.wholeSeconds.rfc3339)),
         ])

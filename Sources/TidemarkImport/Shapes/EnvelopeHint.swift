@@ -101,8 +101,8 @@ enum EnvelopeHint {
         let firstTwoShareAName = names.count == 2 && !names[0].isDisjoint(with: names[1])
         if objects.count == fields.count, firstTwoShareAName {
             // The index of a data frame is made of numbers or dates, which fields are seldom named by.
-            let isByColumns = names[0] == names[1] && names[0].allSatisfy { $0.first?.isDigit == true }
-            let advice = isByColumns ? #"--columns. Or have pandas write them with orient="records""# : "--keyed"
+            let isColumnar = names[0] == names[1] && names[0].allSatisfy { $0.first?.isDigit == true }
+            let advice = isColumnar ? #"--columns. Or have pandas write them with orient="records""# : "--keyed"
             return Suggestion(pointer: pointer, flags: at(pointer, with: advice))
         }
         guard depth < maxDepth else { return nil }

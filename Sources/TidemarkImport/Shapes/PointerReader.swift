@@ -101,7 +101,7 @@ struct PointerReader {
             try stream.skipValue()
         } else if options.isKeyed {
             try readKeyed(opener: opener, scope, emit)
-        } else if options.isByColumns {
+        } else if options.isColumnar {
             try readColumns(scope, emit)
         } else if opener == "[" {
             try parser.readArray(RecordScope(entity: scope.entity, pointer: pointer), emit)

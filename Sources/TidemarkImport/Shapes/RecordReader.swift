@@ -52,7 +52,7 @@ package final class RecordReader {
     }
 
     private func readTable(_ emit: Emit) throws -> [String] {
-        guard options.pointer == nil, !options.isKeyed, !options.isByColumns, options.unwrappedField == nil else {
+        guard options.pointer == nil, !options.isKeyed, !options.isColumnar, options.unwrappedField == nil else {
             throw TidemarkError(
                 .usage, "\(parser.sourceName) is a table, so leave out --at, --keyed, --columns and --unwrap.")
         }
@@ -70,7 +70,7 @@ package final class RecordReader {
         guard firstByte == "{" || firstByte == "[" || maySkipFirstLine else {
             throw try stream.unexpected("an object or an array")
         }
-        if options.pointer != nil || options.isKeyed || options.isByColumns {
+        if options.pointer != nil || options.isKeyed || options.isColumnar {
             return try PointerReader(parser: parser, options: options, model: model).read(emit)
         }
         let scope = RecordScope(entity: parser.defaultEntity)

@@ -23,7 +23,7 @@ public struct FileStatus: Equatable, Sendable {
     /// How many files the visible objects refer to that this store lacks.
     public private(set) var missing: Int = 0
     /// Set while a transfer runs that takes more than a moment.
-    public private(set) var progress: FileProgress?
+    package private(set) var progress: FileProgress?
 
     /// What keeps files from being sent or fetched at all, or else what keeps some from being sent.
     private(set) var problem: SyncRecord.Problem?

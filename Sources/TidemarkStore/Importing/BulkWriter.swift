@@ -92,7 +92,8 @@ package final class BulkWriter {
     // MARK: Adding records
 
     /// Writes a batch in this order. `other` is called for each entry that takes more than its row, and adds that edit.
-    package func add(_ batch: RowBatch, in order: [Int], other: (_ index: Int) throws -> Void) throws {
+    package func add(_ batch: RowBatch, in order: [Int], isExported: Bool, other: (_ index: Int) throws -> Void) throws
+    {
         let inserter = BatchInserter(rows: transaction.rows)
         try inserter.write(batch, in: order) { changes, entity in
             for change in changes { counted.insert(change) }
@@ -107,7 +108,7 @@ package final class BulkWriter {
             noteSeen(row: change, of: shape.entityName)
             guard !fields.isEmpty else { return }
             let key = ObjectKey(entity: shape.entityName, id: entry.values[RowValue.id].text ?? "")
-            try postponed.add(fields, of: key, as: .differences, isExported: false)
+            try postponed.add(fields, of: key, as: .differences, isExported: isExported)
             if let entity = shape.entity { try snapshot.suspendedIndexes.noteWrites(1, of: entity) }
         }
     }
@@ -115,7 +116,8 @@ package final class BulkWriter {
     /// Adds one record.
     ///
     /// An export says what an object shows, and not what was written: a default, say, or null for a link whose target has
-    /// not come. So an exported value is left out where the object shows it already, whatever its cell holds.
+    /// not come. So an exported value is left out where the object shows it already, whatever its cell holds. A row of a
+    /// table counts as exported too, since it has a cell for every column.
     package func add(_ edit: Edit, isExported: Bool = false) throws {
         let later = try isSeed ? seedNow(edit) : writeNow(edit, isExported: isExported)
         let lists = edit.lists.map { list in
@@ -236,7 +238,13 @@ package final class BulkWriter {
             return property.reading(field.value).map { (property, $0) }
         }
         guard settings.count == fields.count else { return false }
-        switch try transaction.patcher.patch(group.key.id, of: entity, settings: { _ in settings }) {
+        let outcome = try transaction.patcher.patch(group.key.id, of: entity) { column in
+            settings.filter { property, value in
+                let isExportedAttribute = property.type != nil && group.exportedNames.contains(property.originalName)
+                return !isExportedAttribute || column(property) != value.column
+            }
+        }
+        switch outcome {
         case .declined: return false
         case .unchanged: return true
         case .updated:

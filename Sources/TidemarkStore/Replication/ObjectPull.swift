@@ -40,6 +40,8 @@ struct ObjectPull {
         }
         if hasCompanions { mergeTexts(of: object, with: incoming, clock: clock) }
         lost = lost.filter { !$0.isOnlyResealing(for: local) && !isSameUnderTwoKeys($0, of: object.key) }
+        // A restored hub merely has the model that was published before the one which is sent to it again.
+        if object.key == .publishedModel { lost.removeAll { $0.kept.pending?.isResend == true } }
         if rights.isUnrestricted { recordMeeting(of: local, with: incoming, from: source) }
     }
 

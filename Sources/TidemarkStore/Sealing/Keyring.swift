@@ -7,7 +7,7 @@ import TidemarkHashing
 /// It never goes into a store or to a hub. Make its file with `tidemark keyring new`, and copy that to each device.
 ///
 /// ```swift
-/// try container.use(Keyring(contentsOf: URL(filePath: "survey.keys")))
+/// try container.useKeyring(Keyring(contentsOf: URL(filePath: "survey.keys")))
 /// ```
 public struct Keyring: Sendable, CustomStringConvertible, CustomReflectable {
     /// What messages call it. It has none of the keys.

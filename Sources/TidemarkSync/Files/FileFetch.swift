@@ -111,6 +111,8 @@ package final class FileFetch: Sendable {
             try file.store.read { try FileCatalog(in: $0)?.record(of: file.reference.content)?.problem } != nil
         let cause = "\(file.reference.title.asSentence) is \(isDamaged ? "damaged in" : "not in") this store"
         return TidemarkError(
-            .hub, "\(cause), which has no hub to fetch it from. Name one with --hub, or attach it again.")
+            .hub,
+            "\(cause), which has no hub to fetch it from. Name one with --hub, sync with a side hub that has it, or attach it again."
+        )
     }
 }

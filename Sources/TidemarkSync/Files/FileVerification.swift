@@ -36,9 +36,8 @@ final class FileVerification {
         }
     }
 
-    /// Sends the unsent files, and in a repair fetches the damaged ones. It needs the objects to be synced.
-    func finish() throws {
-        if try sync.hasHub { try sendFiles() }
+    /// Fetches the files that a repair has found damaged.
+    func replaceDamaged() throws {
         var failure: TidemarkError?
         for file in damaged {
             let reference = FileReference(
@@ -52,7 +51,8 @@ final class FileVerification {
         if let failure { throw failure }
     }
 
-    private func sendFiles() throws {
+    /// Sends the unsent files. It needs the objects to be synced.
+    func sendFiles() throws {
         let session = try FileSession(over: sync.connect(), fetches: false)
         let refusal = try session.connection.retrying(steps: { session.files.bytesMoved }) { () -> SyncFault? in
             let fault = try session.pass(.thorough)

@@ -118,7 +118,9 @@ package struct Undo {
     private static func description(of entry: LogPage.Entry) -> String {
         let author = entry.author.map { " by \($0.quoted)" } ?? ""
         let time = entry.time.wholeSeconds.rfc3339
-        return "Entry \(entry.number) has \(entry.objects.counting("object")), sent\(author) at \(time)."
+        let text = "Entry \(entry.number) has \(entry.objects.counting("object")), sent\(author) at \(time)."
+        guard entry.carried > 0 else { return text }
+        return "\(text) It only sent \(entry.carried.grouped) of them again, or brought them from a side hub."
     }
 
     private var queries: [HistoryQuery] {

@@ -19,8 +19,8 @@ public struct SideHub: Equatable, Sendable {
     let local: LocalHubReference?
 
     /// A hub at an address such as `https://camp.local:8470`.
-    public init(url: String, token: String? = nil) {
-        address = HubAddress(url: url, space: "").url
+    public init(address: String, token: String? = nil) {
+        self.address = HubAddress(url: address, space: "").url
         self.token = token
         local = nil
     }

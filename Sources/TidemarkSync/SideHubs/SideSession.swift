@@ -59,6 +59,16 @@ final class SideSession {
 
     var lackOfRoom: TidemarkError? { files?.downloads.lackOfRoom }
 
+    /// Without this, a stick could go home without its photos and nobody would know.
+    static func noticeOfMissingFiles(in snapshot: Snapshot) throws -> String? {
+        guard let catalog = try FileCatalog(in: snapshot), let example = try catalog.titleOfMissingFile() else {
+            return nil
+        }
+        let count = try catalog.missingCount()
+        return "This store lacks \(count.counting("file"))\(count == 1 ? ":" : ", such as") \(example). "
+            + "The side hub gets a file only from a device that has it."
+    }
+
     private func runRound() throws -> SyncFault? {
         defer { lastRoundAt = monotonicSeconds() }
         return try objects.run { [connection, unowned self] path, body in
@@ -140,6 +150,7 @@ extension SingleSync {
         }
         try configuration.tidyFiles(of: store)
         if let error = session.lackOfRoom { throw error }
+        if let notice = try store.read(SideSession.noticeOfMissingFiles) { onNotice(notice) }
         return session.report
     }
 }

@@ -52,10 +52,10 @@ import TidemarkSync
             #expect(failure { try carrier.put(["name": value]) }.contains("sealed"))
         }
         try carrier.put(["site": "hill"])
-        try carrier.container.use(Keyring())
+        try carrier.container.useKeyring(Keyring())
         #expect(try carrier.container.status().warnings.first?.contains("lacks the key") == true)
         #expect(failure { try carrier.put(["name": "Eve"]) }.contains("lacks the key"))
-        try carrier.container.use(keyring)
+        try carrier.container.useKeyring(keyring)
         #expect(
             try carrier.values()?["name"] == "Ada" && carrier.container.status().warnings == []
                 && carrier.conflicts() == [])
@@ -125,14 +125,14 @@ import TidemarkSync
         try b.put(["name": "edited"])
         try b.delete("2")
         let newer = rotated
-        try a.container.use(newer)
-        try b.container.use(newer)
+        try a.container.useKeyring(newer)
+        try b.container.useKeyring(newer)
         #expect(try Resealer.run(on: a.container.store, includingPlain: false).resealed == 4)
         #expect(try Resealer.run(on: a.container.store, includingPlain: false).resealed == 0)
         if resealerGoesFirst { try await hub.sync(a) }
         try await hub.sync(b, a, b)
         #expect(try a.values()?["name"] == "edited" && a.values(of: "2") == nil && discarded(on: a, b) == [])
-        try carrier.container.use(Keyring(older: [], newest: newer.newest, description: "the newest key"))
+        try carrier.container.useKeyring(Keyring(older: [], newest: newer.newest, description: "the newest key"))
         try await hub.sync(carrier)
         #expect(try carrier.values()?["age"] == 41)
     }

@@ -27,6 +27,15 @@ import TidemarkOS
         #expect(try Path.names(in: scratch.path("stick")) == ["hub.db"])
     }
 
+    @Test func aStickThatGoesWithoutItsPhotoIsNamedAtBothEnds() throws {
+        try scratch.run("attach", "e", "1", "photo", scratch.write("well.jpg", "a well"), "--store", "a.db")
+        #expect(try !sync("a.db").errors.contains("lacks"))
+        try scratch.run("sync", "--via", "stick/hub.db", "--files", "on-demand", "--store", "b.db")
+        let giving = try scratch.run("sync", "--via", "stick/second.db", "--files", "on-demand", "--store", "b.db")
+        #expect(giving.errors.contains("lacks 1 file"))
+        #expect(try sync("c.db", via: "stick/second.db").errors.contains("lacks 1 file"))
+    }
+
     @Test func aFileOfAnotherKindIsNamedAndLeftAlone() throws {
         try scratch.run("backup", "stick/store.db", "--store", "a.db")
         try scratch.write("stick/notes.txt", String(repeating: "Not a database. ", count: 500))

@@ -17,7 +17,7 @@ struct Laptop {
 
     init(model: String? = Laptop.model, keyring: Keyring? = nil) throws {
         container = try PersistentContainer(model: model.map { try Model(json: $0) }, store: .inMemory)
-        try keyring.map(container.use)
+        try keyring.map(container.useKeyring)
     }
 
     private func id(_ id: String) -> ObjectID { ObjectID(entity: "Item", id: id) }

@@ -102,9 +102,9 @@ import TidemarkProtocol
         try scratch.write("second.credentials", scratch.read("south.credentials"))
         try scratch.run("sync", "--hub", hub.url, "--store", "second")
         try waitFor("south", "replica", toBe: #require(scratch.json("status", "--store", "second")["replica"]))
-        #expect(try listed("south", data: data)["shared"] == false)
+        #expect(try listed("south", data: data)["tokenShared"] == false)
         try scratch.run("sync", "--store", "south")
-        try waitFor("south", "shared", toBe: true)
+        try waitFor("south", "tokenShared", toBe: true)
 
         try scratch.run("hub", "token", "revoke", "south", "--data", data)
         #expect(try !scratch.run("hub", "token", "list", "--data", data).output.contains("south"))

@@ -25,6 +25,18 @@ import TidemarkStore
         try scratch.run("verify", "--store", "a.db")
     }
 
+    @Test func aBackupIsCheckedWithoutItsHub() throws {
+        let hub = try scratch.startHub()
+        try scratch.run("put", "e", "x", "{}", "--store", "a.db")
+        try scratch.run("sync", "--hub", hub.url, "--store", "a.db")
+        try scratch.run("backup", "backup.db", "--store", "a.db")
+        try scratch.run("put", "e", "y", "{}", "--store", "a.db")
+        try scratch.run("sync", "--store", "a.db")
+        #expect(try scratch.run("verify", "--local", "--store", "backup.db").lines == ["The file is sound."])
+        #expect(try scratch.run("query", "e", "--count", "--store", "backup.db").lines == ["1"])
+        try scratch.run("verify", "--local", "--repair", "--store", "backup.db", status: 2)
+    }
+
     @Test func aValueWithALowerStampThanTheHubsIsListed() throws {
         let hub = try scratch.startHub()
         try scratch.run("put", "e", "x", #"{"v":"old"}"#, "--store", "a.db")

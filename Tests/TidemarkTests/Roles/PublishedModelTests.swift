@@ -59,6 +59,18 @@ struct PublishedModelTests {
         #expect(try office.container.status().warnings.first?.contains("model publish") == true)
     }
 
+    @Test func aRestoredHubsEarlierModelIsNoConflict() throws {
+        try publish(first)
+        let restore = try fleet.backUpHub()
+        try publish(second)
+        let device = try fleet.device()
+        try device.sync()
+        try restore()
+        try device.sync()
+        #expect(try device.conflicts().isEmpty)
+        #expect(try device.container.model == second)
+    }
+
     @Test func aPinnedStoreKeepsItsModelSaysSoAndFollowsOnceItMay() throws {
         try publish(second)
         let device = try fleet.device(model: first)
