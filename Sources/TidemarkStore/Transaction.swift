@@ -119,9 +119,9 @@ package final class Transaction {
             case .refresh: try forEachObject(keys, graph.refreshLinks(of:))
             case .touch: try forEachObject(keys, graph.touch)
             case .check: try forEachObject(keys, checker.check)
+            case .deleted: try forEachObject(keys, deleter.refuseDeleteIfHeld)
             }
         }
-        try deleter.refuseDeletesThatDidNotTake()
         try rows.permissions.refuseIncompleteObjects()
         try checker.throwIfRefused()
     }

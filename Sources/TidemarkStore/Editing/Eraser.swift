@@ -17,23 +17,18 @@ package struct Eraser {
     /// only erased. Returns how many were erased.
     @discardableResult
     package func deleteAndErase(_ keys: [ObjectKey]) throws -> Int {
-        let deleted = try transaction.deleter.delete(keys)
-        // An erased object cannot be held, so a delete that something forbids must be refused first.
-        try transaction.settle()
-        var erasedCount = 0
-        for key in try withInvisibleCascade(deleted + keys).sorted() {
-            guard var object = try snapshot.load(key), object.visibility != .unborn else { continue }
-            if object.state.existence == .live {
-                object.state.mark(CellName.deleted, at: try transaction.clock.stamp(over: object))
+        try KeyTable.lend(named: "tm_erasing", on: snapshot.connection) { erasing in
+            try transaction.deleter.delete(keys) { deleted in
+                try deleted.forEach { try erasing.insert($0) }
             }
-            if object.state.hasCellsAboveFloor {
-                try erase(object)
-                erasedCount += 1
-            }
-            try transaction.conflicts.forgetAll(of: key)
-            try transaction.rows.files.noteErasure(of: key)
+            // An erased object cannot be held, so a delete that something forbids must be refused first.
+            try transaction.settle()
+            for key in keys { try erasing.insert(key) }
+            try addInvisibleCascade(to: erasing)
+            var erasedCount = 0
+            try erasing.forEach { if try eraseDeleted($0) { erasedCount += 1 } }
+            return erasedCount
         }
-        return erasedCount
     }
 
     /// Erases every tombstone that is not held, and that this store has known as deleted for at least this long.
@@ -53,17 +48,27 @@ package struct Eraser {
         return erasedCount
     }
 
-    /// These objects, with what cascaded from an earlier delete of theirs or is hidden by one.
-    private func withInvisibleCascade(_ keys: [ObjectKey]) throws -> Set<ObjectKey> {
-        var reached: Set<ObjectKey> = []
-        var waiting = keys
-        while let key = waiting.popLast() {
-            guard reached.insert(key).inserted, let object = try snapshot.load(key) else { continue }
+    /// Adds what cascaded from an earlier delete of these objects, or is hidden by one.
+    private func addInvisibleCascade(to keys: KeyTable) throws {
+        try keys.forEach { key in
+            guard let object = try snapshot.load(key) else { return }
             for relationship in object.relationships where relationship.spec.onDelete == .cascade {
-                waiting += try snapshot.linked(to: object, by: relationship, .invisible)
+                try snapshot.scanLinked(to: object, by: relationship, .invisible) { try keys.insert($0) }
             }
         }
-        return reached
+    }
+
+    /// Erases a deleted or hidden object with its conflicts and files. Returns whether it had cells left to erase.
+    private func eraseDeleted(_ key: ObjectKey) throws -> Bool {
+        guard var object = try snapshot.load(key), object.visibility != .unborn else { return false }
+        if object.state.existence == .live {
+            object.state.mark(CellName.deleted, at: try transaction.clock.stamp(over: object))
+        }
+        let hasCells = object.state.hasCellsAboveFloor
+        if hasCells { try erase(object) }
+        try transaction.conflicts.forgetAll(of: key)
+        try transaction.rows.files.noteErasure(of: key)
+        return hasCells
     }
 
     private func erase(_ loaded: StoredObject) throws {

@@ -13,8 +13,6 @@ package final class ObjectDeleter {
     private let queue: MaintenanceQueue
     private let checker: ConstraintChecker
     private let cleaner: LinkCleaner
-    /// Objects that were deleted here, but that something may still need.
-    private var mayBeHeld: [ObjectKey] = []
     /// Whether writes before the first delete may bring objects to light, which the delete rules do not see yet.
     private lazy var followsUnsettledWrites: Bool = queue.isWaiting(for: .settle)
 
@@ -27,62 +25,62 @@ package final class ObjectDeleter {
         cleaner = LinkCleaner(rows: rows)
     }
 
-    /// Deletes the visible ones of these objects with all that cascades from them, and returns what it deleted.
+    /// Deletes the visible ones of these objects with all that cascades from them, and returns how many that were.
+    ///
+    /// - Parameter inspect: Is lent the keys of what was deleted. It must not delete.
     @discardableResult
-    package func delete(_ keys: [ObjectKey]) throws -> [ObjectKey] {
+    package func delete(_ keys: [ObjectKey], then inspect: (KeyTable) throws -> Void = { _ in }) throws -> Int {
         try lists.writeRemovals()
-        let (order, doomed) = try withCascade(keys)
-        if !order.isEmpty, followsUnsettledWrites { mayBeHeld += order }
-        // Losing claims go first, while every winner is still there to be seen.
-        try order.forEach(dropLosingClaims)
-        for key in order { try takeBackNewClaims(of: key, doomed: doomed) }
-        for key in order { try unlinkBeforeNamesakeTakesOver(key, doomed: doomed) }
-        let spared = try forbiddenCascade(from: keys)
-        for key in order { try markDeleted(key, doomed: doomed, isSpared: spared.contains(key)) }
-        return order
+        return try withCascade(of: keys, named: "tm_doomed") { doomed in
+            if doomed.count > 0, followsUnsettledWrites { try doomed.forEach { try queue.add(.deleted, $0) } }
+            // Losing claims go first, while every winner is still there to be seen.
+            try doomed.forEach(dropLosingClaims)
+            try doomed.forEach { try takeBackNewClaims(of: $0, doomed: doomed) }
+            try doomed.forEach { try unlinkBeforeNamesakeTakesOver($0, doomed: doomed) }
+            try withForbiddenCascade(of: keys) { spared in
+                try doomed.forEach { try markDeleted($0, doomed: doomed, isSpared: spared.contains($0)) }
+            }
+            try inspect(doomed)
+            return doomed.count
+        }
     }
 
     /// Refuses a delete whose object is held at once. Its own cell may be what pairs it with an object that requires it.
     /// Call this once the graph is settled.
-    func refuseDeletesThatDidNotTake() throws {
-        for key in mayBeHeld {
-            guard let object = try snapshot.load(key), object.visibility == .held else { continue }
-            for relationship in object.relationships where relationship.inverse.dependsOnTarget {
-                guard let user = try snapshot.linked(to: object, by: relationship, .visible).first else { continue }
-                let reason =
-                    "it cannot be deleted while \(snapshot.objectID(of: user)) requires it. "
-                    + "Change or delete that first."
-                checker.refuse(ValidationFailure(.deny, object.objectID, property: relationship.name, reason))
-            }
+    func refuseDeleteIfHeld(_ object: StoredObject) throws {
+        guard object.visibility == .held else { return }
+        for relationship in object.relationships where relationship.inverse.dependsOnTarget {
+            guard let user = try snapshot.linked(to: object, by: relationship, .visible).first else { continue }
+            let reason =
+                "it cannot be deleted while \(snapshot.objectID(of: user)) requires it. "
+                + "Change or delete that first."
+            checker.refuse(ValidationFailure(.deny, object.objectID, property: relationship.name, reason))
         }
-        mayBeHeld = []
     }
 
-    /// The visible ones of these objects and all that cascades from them, each once.
-    private func withCascade(_ keys: [ObjectKey]) throws -> (order: [ObjectKey], all: Set<ObjectKey>) {
-        var reached: Set<ObjectKey> = []
-        var order: [ObjectKey] = []
-        var waiting = keys
-        while let key = waiting.popLast() {
-            guard !reached.contains(key), let object = try snapshot.load(key), object.visibility.isVisible else {
-                continue
-            }
-            reached.insert(key)
-            order.append(key)
-            for relationship in object.relationships where relationship.spec.onDelete == .cascade {
-                waiting += try snapshot.related(to: object, by: relationship)
-            }
+    /// Lends the visible ones of these objects and all that cascades from them.
+    private func withCascade<Result>(of keys: [ObjectKey], named name: String, _ body: (KeyTable) throws -> Result)
+        throws -> Result
+    {
+        try KeyTable.lend(named: name, on: snapshot.connection) { reached in
+            try CascadeWalk(in: snapshot, filling: reached).walk(from: keys)
+            return try body(reached)
         }
-        return (order, reached)
     }
 
-    /// The objects that the role may not delete, and that cascade from one of these that it may.
-    private func forbiddenCascade(from keys: [ObjectKey]) throws -> Set<ObjectKey> {
-        guard rows.permissions.rights.hasRole else { return [] }
+    /// Lends the objects that the role may not delete, and that cascade from one of these that it may.
+    private func withForbiddenCascade(of keys: [ObjectKey], _ body: (KeyTable) throws -> Void) throws {
         func isAllowed(_ key: ObjectKey) throws -> Bool {
             try snapshot.load(key).map(rows.permissions.allowDeleting) ?? true
         }
-        return Set(try withCascade(keys.filter(isAllowed)).order.filter { try !isAllowed($0) })
+        try KeyTable.lend(named: "tm_spared", on: snapshot.connection) { forbidden in
+            if rows.permissions.rights.hasRole {
+                try withCascade(of: keys.filter(isAllowed), named: "tm_cascade") { cascade in
+                    try cascade.forEach { if try !isAllowed($0) { try forbidden.insert($0) } }
+                }
+            }
+            try body(forbidden)
+        }
     }
 
     private func dropLosingClaims(of key: ObjectKey) throws {
@@ -95,12 +93,12 @@ package final class ObjectDeleter {
 
     /// Nulls a claim that this transaction gave the object on a partner that requires one. The claim would hold the object,
     /// although the partner may be no worse off without it than it was before.
-    private func takeBackNewClaims(of key: ObjectKey, doomed: Set<ObjectKey>) throws {
+    private func takeBackNewClaims(of key: ObjectKey, doomed: KeyTable) throws {
         for relationship in snapshot.relationships(of: key) where relationship.isOneToOne {
             let partnerRequiresIt = relationship.spec.onDelete == .nullify && relationship.inverse.needsTarget
             guard partnerRequiresIt, let object = try snapshot.load(key), rows.clock.hasWritten(object),
                 let claim = object.state[relationship.originalName], rows.clock.mayHaveStamped(claim),
-                let partner = try snapshot.partner(of: object, by: relationship), !doomed.contains(partner)
+                let partner = try snapshot.partner(of: object, by: relationship), try !doomed.contains(partner)
             else { continue }
             try cleaner.nullify(Link(relationship, to: partner.id), in: key)
         }
@@ -108,20 +106,20 @@ package final class ObjectDeleter {
 
     /// Where a merge has left two objects of a family with one id, links to that id lead to the other once this one is
     /// deleted. The delete that cascaded to this one must not then go on to hide the other, so its links are nulled.
-    private func unlinkBeforeNamesakeTakesOver(_ key: ObjectKey, doomed: Set<ObjectKey>) throws {
+    private func unlinkBeforeNamesakeTakesOver(_ key: ObjectKey, doomed: KeyTable) throws {
         for incoming in snapshot.relationships(of: key).map(\.inverse) where incoming.spec.onDelete == .cascade {
             let namesakes = incoming.target.family.map { ObjectKey(entity: $0.originalName, id: key.id) }
             let hasSurvivor = try namesakes.contains { namesake in
                 try !doomed.contains(namesake) && snapshot.load(namesake)?.state.existence == .live
             }
             guard hasSurvivor else { continue }
-            for source in try snapshot.sources(of: incoming, to: key.id, .any) where doomed.contains(source) {
+            for source in try snapshot.sources(of: incoming, to: key.id, .any) where try doomed.contains(source) {
                 try cleaner.nullify(Link(incoming, to: key.id), in: source)
             }
         }
     }
 
-    private func markDeleted(_ key: ObjectKey, doomed: Set<ObjectKey>, isSpared: Bool) throws {
+    private func markDeleted(_ key: ObjectKey, doomed: KeyTable, isSpared: Bool) throws {
         guard var object = try snapshot.load(key) else { return }
         for relationship in object.relationships { try applyRule(of: relationship, to: object, doomed: doomed) }
         guard !isSpared else { return }
@@ -129,7 +127,7 @@ package final class ObjectDeleter {
             let holdsANeed = relationship.holdsLinks && relationship.inverse.needsTarget
             return holdsANeed || relationship.target.root.family.count > 1
         }
-        if canBeHeld, !followsUnsettledWrites { mayBeHeld.append(key) }
+        if canBeHeld, !followsUnsettledWrites { try queue.add(.deleted, key) }
         object.state.mark(CellName.deleted, at: try rows.clock.stamp(over: object))
         // A held object was deleted already, so the new mark alone would not make anyone look at it again.
         let wasHeld = object.visibility == .held
@@ -137,10 +135,10 @@ package final class ObjectDeleter {
         try rows.update(object, provisionally: wasHeld ? .deleted : nil)
     }
 
-    private func applyRule(of relationship: Property, to object: StoredObject, doomed: Set<ObjectKey>) throws {
+    private func applyRule(of relationship: Property, to object: StoredObject, doomed: KeyTable) throws {
         switch relationship.spec.onDelete {
         case .deny:
-            let users = try snapshot.related(to: object, by: relationship).filter { !doomed.contains($0) }
+            let users = try snapshot.related(to: object, by: relationship).filter { try !doomed.contains($0) }
             guard let first = users.first else { return }
             let others = users.count > 1 ? " and \((users.count - 1).grouped) more" : ""
             let reason =
@@ -151,7 +149,7 @@ package final class ObjectDeleter {
             let link = Link(relationship.inverse, to: object.key.id)
             guard try snapshot.isTarget(object.key, of: link.relationship) else { return }
             let sources = try snapshot.sources(of: link.relationship, to: link.target, .visible)
-            for source in sources where !doomed.contains(source) { try cleaner.nullify(link, in: source) }
+            for source in sources where try !doomed.contains(source) { try cleaner.nullify(link, in: source) }
         case .cascade, .noAction:
             break
         }

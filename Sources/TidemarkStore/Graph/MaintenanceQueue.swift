@@ -21,6 +21,8 @@ final class MaintenanceQueue {
         case touch
         /// Its entries for held, hidden and broken checks may be out of date.
         case check
+        /// It was deleted here, but something may still need it.
+        case deleted
     }
 
     private let connection: Connection

@@ -68,12 +68,14 @@ extension Snapshot {
 
     /// The objects whose own cells name `id` in a relationship, each once and sorted.
     func sources(of relationship: Property, to id: Bytes, _ visibilities: Visibilities) throws -> [ObjectKey] {
-        var keys: Set<ObjectKey> = []
+        var keys: [ObjectKey] = []
         try scanSources(of: relationship, to: id, visibilities) { key in
-            keys.insert(key)
+            keys.append(key)
             return true
         }
-        return keys.sorted()
+        keys.sort()
+        // Repeats now lie side by side, so dropping them takes far less memory than a set would.
+        return keys.indices.filter { $0 == 0 || keys[$0] != keys[$0 - 1] }.map { keys[$0] }
     }
 
     /// Whether any of those objects `counts`. It stops at the first.
@@ -103,12 +105,31 @@ extension Snapshot {
         if try isTarget(object.key, of: relationship.inverse) {
             incoming = try sources(of: relationship.inverse, to: object.key.id, visibilities)
         }
-        var outgoing: [ObjectKey] = []
-        for id in object.state.targets(of: relationship) {
-            guard let target = try links.target(id, in: relationship.target) else { continue }
-            if visibilities.contains(target.visibility) { outgoing.append(target.key) }
-        }
+        let outgoing = try targets(of: object, by: relationship, visibilities)
         return outgoing.isEmpty ? incoming : Set(incoming + outgoing).sorted()
+    }
+
+    /// Visits what `linked` returns without holding it all in memory. The order is any, and an object may come twice.
+    func scanLinked(
+        to object: StoredObject, by relationship: Property, _ visibilities: Visibilities,
+        _ visit: (ObjectKey) throws -> Void
+    ) throws {
+        try targets(of: object, by: relationship, visibilities).forEach(visit)
+        guard try isTarget(object.key, of: relationship.inverse) else { return }
+        try scanSources(of: relationship.inverse, to: object.key.id, visibilities) { source in
+            try visit(source)
+            return true
+        }
+    }
+
+    /// The objects that the own cells of `object` name in a relationship.
+    private func targets(of object: StoredObject, by relationship: Property, _ visibilities: Visibilities) throws
+        -> [ObjectKey]
+    {
+        try object.state.targets(of: relationship).compactMap { id in
+            guard let target = try links.target(id, in: relationship.target) else { return nil }
+            return visibilities.contains(target.visibility) ? target.key : nil
+        }
     }
 
     /// The id that a to-one's column should show.

@@ -31,12 +31,13 @@ struct Pruner {
         var deletedCount = 0
         var listed = Occurrences()
         func deleteKeys() throws {
-            let gone = try transaction.deleter.delete(keys)
-            for key in gone where gone.count > keys.count {
-                guard let object = try snapshot.load(key), isInInput(object.change) else { continue }
-                listed.note(object.objectID.description)
+            deletedCount += try transaction.deleter.delete(keys) { gone in
+                guard gone.count > keys.count else { return }
+                try gone.forEach { key in
+                    guard let object = try snapshot.load(key), isInInput(object.change) else { return }
+                    listed.note(object.objectID.description)
+                }
             }
-            deletedCount += gone.count
             keys = []
         }
         for name in names {

@@ -125,7 +125,44 @@ import TidemarkSQLite
         try store.write { transaction in
             try put(folder, in: transaction)
             try put(note, ["folder": "f"], in: transaction)
-            #expect(try transaction.deleter.delete([folder, folder]) == [folder, note])
+            var deleted: [ObjectKey] = []
+            let count = try transaction.deleter.delete([folder, folder]) { try $0.forEach { deleted.append($0) } }
+            #expect(count == 2)
+            #expect(deleted == [folder, note])
+        }
+    }
+
+    @Test(arguments: [false, true]) func aCascadeReachesMoreObjectsThanAreReadAtOnce(erases: Bool) throws {
+        let notes = (0..<2100).map { ObjectKey(entity: "Note", id: Bytes("n\($0)")) }
+        try store.write { transaction in
+            try put(folder, in: transaction)
+            for note in notes { try put(note, ["folder": "f"], in: transaction) }
+        }
+        let count = try store.write { try erases ? $0.eraser.deleteAndErase([folder]) : $0.deleter.delete([folder]) }
+        #expect(count == notes.count + 1)
+        #expect(try store.read { try $0.counts().isEmpty })
+        #expect(try entries().isEmpty)
+    }
+
+    @Test func aKeyTableVisitsWhatIsAddedMeanwhileAndStartsEmptyAfterAnError() throws {
+        try store.write { transaction in
+            let connection = transaction.snapshot.connection
+            let message = failure {
+                try KeyTable.lend(named: "tm_test", on: connection) { table in
+                    try table.insert(note)
+                    throw TidemarkError(.usage, "It stops here.")
+                }
+            }
+            #expect(message.contains("It stops here."))
+            var visited: [ObjectKey] = []
+            try KeyTable.lend(named: "tm_test", on: connection) { table in
+                try table.insert(folder)
+                try table.forEach { key in
+                    visited.append(key)
+                    try table.insert(note)
+                }
+            }
+            #expect(visited == [folder, note])
         }
     }
 
