@@ -45,6 +45,7 @@ struct ImportBatch: Sendable {
 
     /// Adds the edits of one record. Without shapes, every edit is kept as an item.
     mutating func add(_ record: [Item], inputBytes: Int, using shapes: inout RowShapes?) {
+        if record.count > 1 { placeTargets(of: record) }
         for var item in record {
             if shapes == nil || !item.missing.isEmpty {
                 rows.appendPlaceholder(for: item.edit.key)
@@ -58,6 +59,15 @@ struct ImportBatch: Sendable {
         }
         // An item keeps its whole window of the input alive.
         if !items.isEmpty { bytes += 2 * inputBytes }
+    }
+
+    /// Has what a record nests in a to-one written before it, even if the batch's first records nested nothing there.
+    private func placeTargets(of record: [Item]) {
+        for item in record.reversed() {
+            for toOne in item.edit.entity?.relationships ?? [] where toOne.isToOne {
+                for target in toOne.target.family { rows.place(target.originalName, before: item.edit.key.entity) }
+            }
+        }
     }
 
     mutating func spare(_ keys: [ObjectKey]) {

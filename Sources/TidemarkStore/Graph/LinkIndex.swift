@@ -17,6 +17,9 @@ final class LinkIndex {
     /// By the number of the entity that the id was looked up in.
     private var targets: [[Bytes: Target?]]
     private var usedRelationships: [ObjectIdentifier: Bool] = [:]
+    // These statements are prepared when they are first needed.
+    private var inserting: Statement?
+    private var findingByTarget: Statement?
 
     init(for snapshot: Snapshot) {
         self.snapshot = snapshot
@@ -75,8 +78,20 @@ final class LinkIndex {
 
     /// Whether any link that no column shows leads to this id.
     func hasLinks(to id: Bytes, of entity: Entity) throws -> Bool {
-        try entity.relationships.contains {
-            try isUsed($0.inverse) && hasRow(of: $0.inverse, " AND target = ?", [.text(id)])
+        try entity.relationships.contains { try hasRow(for: Link($0.inverse, to: id)) }
+    }
+
+    /// Whether any object has a row for this link, whatever its visibility.
+    func hasRow(for link: Link) throws -> Bool {
+        guard try isUsed(link.relationship) else { return false }
+        let sql = "SELECT 1 FROM tm_links WHERE entity = ? AND property = ? AND target = ?"
+        let statement = try findingByTarget ?? snapshot.connection[sql]
+        findingByTarget = statement
+        return try link.relationship.owner.family.contains { entity in
+            let values: [SQLValue] = [
+                .text(entity.originalName), .text(link.relationship.originalName), .text(link.target),
+            ]
+            return try statement.first(values) { _ in true } != nil
         }
     }
 
@@ -94,7 +109,7 @@ final class LinkIndex {
     private func isUsed(_ relationship: Property) throws -> Bool {
         guard relationship.holdsLinks else { return false }
         if let known = usedRelationships[ObjectIdentifier(relationship)] { return known }
-        let isUsed = try hasRow(of: relationship, "", [])
+        let isUsed = try hasAnyRow(of: relationship)
         usedRelationships[ObjectIdentifier(relationship)] = isUsed
         return isUsed
     }
@@ -129,11 +144,18 @@ final class LinkIndex {
             let sql = "DELETE FROM tm_links WHERE entity = ? AND source = ? AND property = ? AND target = ?"
             try snapshot.connection[sql].run(source + [.text(row.property), .text(row.target)])
         }
-        for link in missing {
-            let rest: [SQLValue] = [.text(link.relationship.originalName), .text(link.target), .integer(visibility)]
-            try snapshot.connection["INSERT INTO tm_links VALUES (?, ?, ?, ?, ?)"].run(source + rest)
-            usedRelationships[ObjectIdentifier(link.relationship)] = true
-        }
+        for link in missing { try insertRow(for: link, of: object.key, as: object.visibility) }
+    }
+
+    /// Adds the row of a link that has none.
+    func insertRow(for link: Link, of source: ObjectKey, as visibility: StoredObject.Visibility) throws {
+        let statement = try inserting ?? snapshot.connection["INSERT INTO tm_links VALUES (?, ?, ?, ?, ?)"]
+        inserting = statement
+        try statement.run([
+            .text(source.entity), .text(source.id), .text(link.relationship.originalName), .text(link.target),
+            .integer(Int(visibility.rawValue)),
+        ])
+        usedRelationships[ObjectIdentifier(link.relationship)] = true
     }
 
     /// A row of `tm_links`.
@@ -156,11 +178,11 @@ final class LinkIndex {
         }
     }
 
-    private func hasRow(of relationship: Property, _ clause: String, _ values: [SQLValue]) throws -> Bool {
+    private func hasAnyRow(of relationship: Property) throws -> Bool {
         try relationship.owner.family.contains { entity in
             try snapshot.connection.integer(
-                "SELECT 1 FROM tm_links WHERE entity = ? AND property = ?" + clause,
-                [.text(entity.originalName), .text(relationship.originalName)] + values) == 1
+                "SELECT 1 FROM tm_links WHERE entity = ? AND property = ?",
+                [.text(entity.originalName), .text(relationship.originalName)]) == 1
         }
     }
 }

@@ -19,7 +19,7 @@ final class MoveDetector {
     func noteParents(changedBy fields: [Field], of child: StoredObject) {
         for toOne in child.relationships where toOne.isToOne && toOne.inverse.isMany && !toOne.inverse.isImplicit {
             guard let parent = fields[toOne.originalName]?.asID else { continue }
-            note(child, by: toOne, goingTo: parent)
+            note(child, by: toOne, goingFrom: child.shownTarget(of: toOne), to: parent)
         }
     }
 
@@ -40,11 +40,17 @@ final class MoveDetector {
 
     private func note(_ id: Bytes, takenBy parent: ObjectKey, through relationship: Property) throws {
         guard let child = try snapshot.resolve(id, in: relationship.target) else { return }
-        note(child, by: relationship.inverse, goingTo: parent.id)
+        let toOne = relationship.inverse
+        var former = child.shownTarget(of: toOne)
+        // The column may not show yet what an earlier record of this import has claimed.
+        if former == nil, toOne.isOneToOne, child.visibility.isVisible {
+            former = try snapshot.partner(of: child, by: toOne)?.id
+        }
+        note(child, by: toOne, goingFrom: former, to: parent.id)
     }
 
-    private func note(_ child: StoredObject, by toOne: Property, goingTo parent: Bytes) {
-        guard let former = child.shownTarget(of: toOne), former != parent, !moved.contains(child.change) else { return }
+    private func note(_ child: StoredObject, by toOne: Property, goingFrom former: Bytes?, to parent: Bytes) {
+        guard let former, former != parent, !moved.contains(child.change) else { return }
         moved.insert(child.change)
         occurrences.note("\(child.objectID) went from \(toOne.target.objectID(former)) to \(parent.quoted)")
     }

@@ -4,8 +4,8 @@ import TidemarkModel
 /// Decides which objects may be inserted as ready-made rows, without being loaded, linked or checked one by one.
 ///
 /// That is only a shorter way to the same result. So an object qualifies only if the usual way would do nothing more with it:
-/// it is new in its family, it breaks no check of its own, nothing links to it, it has no partner, and all that it links to is plainly there. The questions below are asked
-/// in their order, each as early as it can be answered.
+/// it is new in its family, it breaks no check of its own, nothing links to it, and all that it links to is plainly there.
+/// `PartnerPatcher` answers for its one-to-ones. The questions below are asked in their order, each as early as it can be answered.
 enum BulkPolicy {
     /// Objects with more cells take the usual way, which checks that they are small enough to sync.
     private static let maxCells: Int = 100_000
@@ -33,7 +33,7 @@ enum BulkPolicy {
         return bytes <= Limits.recordBytes
     }
 
-    /// Whether a row affects nothing in the store as it is now.
+    /// Whether a row affects nothing in the store as it is now, but for its partners.
     ///
     /// - Parameter mayHaveReferrers: Whether any link waits for an object of this entity.
     static func allows(
@@ -43,8 +43,7 @@ enum BulkPolicy {
             if try links.hasLinks(to: id, of: entity) { return false }
         }
         for (relationship, index) in shape.links {
-            guard let id = values[index].text else { continue }
-            if relationship.isOneToOne { return false }
+            guard let id = values[index].text, !relationship.isOneToOne else { continue }
             if try links.visibility(of: id, in: relationship.target) != .plain { return false }
         }
         return true

@@ -31,4 +31,5 @@ extension Bytes {
 
 extension [UInt8] {
     mutating func setBit(_ number: Int) { self[number >> 3] |= 1 << UInt8(number & 7) }
+    mutating func clearBit(_ number: Int) { self[number >> 3] &= ~(1 << UInt8(number & 7)) }
 }

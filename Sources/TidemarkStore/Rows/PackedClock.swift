@@ -119,6 +119,20 @@ package struct PackedClock {
     /// Whether each cell that its columns lack only says when the object was created, or which writes it has met.
     var hasOnlyMarksInside: Bool { innerCells.allSatisfy { $0.name == CellName.created || $0.isRecordOfSeenWrites } }
 
+    /// The tail for when a null column comes to show what no cell of the row says. A null cell that it stood for moves inside.
+    func tail(onceFilling name: Bytes, maskBit: Int) -> Bytes {
+        var mask = [UInt8](columnMask)
+        var cells = innerCells
+        if columnMask.hasBit(maskBit) {
+            mask.clearBit(maskBit)
+            cells.append(Cell(name: name, value: .null))
+        }
+        var bytes = [UInt8](capacity: stamps.bytes.count)
+        Self.append(columnMask: mask, innerCells: cells, to: &bytes)
+        bytes.append(bytes: stamps.bytes.slice(from: stamps.offset))
+        return Bytes(bytes)
+    }
+
     /// Sorts all the cells of a row and gives them their stamps.
     package func stamp(_ cells: inout [Cell]) throws(MalformedData) {
         if !cells.indices.dropFirst().allSatisfy({ cells[$0 - 1].name < cells[$0].name }) {

@@ -26,6 +26,8 @@ package final class RowBatch: @unchecked Sendable {
     private var shapes: [ObjectIdentifier: RowShape] = [:]
     private var latestShape: Unmanaged<RowShape>?
     private var ranks: [Bytes: Int32] = [:]
+    /// The ranks in the order in which their entities are written.
+    private var sequence: [Int32] = []
     private var latestRank: (entity: Bytes, rank: Int32) = ("", 0)
     private var blocks: [UnsafeMutableRawBufferPointer] = []
     private var free: UnsafeMutableRawBufferPointer = UnsafeMutableRawBufferPointer(start: nil, count: 0)
@@ -36,15 +38,24 @@ package final class RowBatch: @unchecked Sendable {
 
     package var count: Int { entries.count }
 
-    /// The entries by entity, as those first came, and then nearly by id, so that writing them touches each part of an
-    /// index once. Repeats of a key keep their order.
+    /// The entries by entity, as those first came or were placed, and then nearly by id, so that writing them touches each
+    /// part of an index once. Repeats of a key keep their order.
     package func order() -> [Int] {
-        typealias Key = (rank: Int32, index: Int32, prefix: UInt64)
-        var keys = entries.indices.map { Key(entries[$0].rank, Int32($0), entries[$0].prefix) }
+        typealias Key = (place: Int32, index: Int32, prefix: UInt64)
+        var places = sequence
+        for (place, rank) in sequence.enumerated() { places[Int(rank)] = Int32(place) }
+        var keys = entries.indices.map { Key(places[Int(entries[$0].rank)], Int32($0), entries[$0].prefix) }
         keys.sort { (left: Key, right: Key) in
-            left.rank != right.rank ? left.rank < right.rank : left.prefix < right.prefix
+            left.place != right.place ? left.place < right.place : left.prefix < right.prefix
         }
         return keys.map { Int($0.index) }
+    }
+
+    /// Has an entity that is new to the batch written just before one that is not. Otherwise it does nothing.
+    package func place(_ entity: Bytes, before other: Bytes) {
+        guard entity != other, ranks[entity] == nil, let rank = ranks[other], let place = sequence.firstIndex(of: rank)
+        else { return }
+        _ = addRank(of: entity.detached(), at: place)
     }
 
     /// Rows are written in another order than they lie in, so each would wait for memory unless it is asked for early.
@@ -162,10 +173,17 @@ package final class RowBatch: @unchecked Sendable {
 
     private func rank(of entity: Bytes) -> Int32 {
         if entity != latestRank.entity {
-            latestRank = (entity.detached(), ranks[entity] ?? Int32(ranks.count))
-            ranks[latestRank.entity] = latestRank.rank
+            let name = entity.detached()
+            latestRank = (name, ranks[name] ?? addRank(of: name, at: sequence.count))
         }
         return latestRank.rank
+    }
+
+    private func addRank(of entity: Bytes, at place: Int) -> Int32 {
+        let rank = Int32(sequence.count)
+        ranks[entity] = rank
+        sequence.insert(rank, at: place)
+        return rank
     }
 
     // MARK: Memory

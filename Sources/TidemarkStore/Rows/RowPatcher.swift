@@ -63,7 +63,7 @@ package final class RowPatcher {
     private func allows(_ settings: [Setting], in entity: Entity) -> Bool {
         guard !entity.hasSealedAttributes, rows.permissions.isUnrestricted else { return false }
         return settings.allSatisfy { property, value in
-            let isInUniqueList = entity.unique.contains { $0.properties.contains { $0 === property } }
+            let isInUniqueList = entity.isInUniqueList(property)
             let isOwnAffair = property.type != nil && !property.isKey && !isInUniqueList && property.spec.merge == nil
             let isSmall = value.json.count <= Self.maxBytes / settings.count
             return isOwnAffair && isSmall && !value.json.mayReferToFile && property.accepts(value.column)
@@ -102,7 +102,7 @@ package final class RowPatcher {
         let history = Restamping.History(
             clockTail: tail, unsent: isPending ? row.borrowedBytes(StoredColumn.unsent) : nil)
         guard let restamping = try restamping(of: row, with: history, for: patch, in: table) else { return nil }
-        patch.object.pendingSince = isPending ? row.integer(StoredColumn.pending) : nil
+        patch.object.pendingSince = isPending ? row.integer(StoredColumn.pending) : rows.clock.now.unixSeconds
         patch.clockTail = restamping.clockTail
         patch.unsent = restamping.unsent(setting: patch.settings, over: replaced)
         patch.hasCompanions = restamping.hasCompanions
@@ -119,5 +119,11 @@ package final class RowPatcher {
         }
         restampings = [made] + restampings.prefix(Self.maxRestampings - 1)
         return made
+    }
+}
+
+extension Entity {
+    func isInUniqueList(_ property: Property) -> Bool {
+        unique.contains { list in list.properties.contains { $0 === property } }
     }
 }

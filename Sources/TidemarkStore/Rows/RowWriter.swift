@@ -17,6 +17,7 @@ final class RowWriter {
     let duplicates: DuplicateFinder
     let permissions: Permissions
     let refusals: Refusals
+    let checker: ConstraintChecker
     /// Called when an object's row gets a new number.
     var onRenumbering: ((_ old: Int, _ new: Int) -> Void)?
     /// Whether the last object was new. New and known objects come in long runs, so this guess saves most lookups.
@@ -28,7 +29,6 @@ final class RowWriter {
 
     private let origin: Transaction.Origin
     private let tracker: GraphTracker
-    private let checker: ConstraintChecker
     private let authorName: String?
     private var cachedAuthor: Int?
     private var hasWrittenCompanions: Bool = false
@@ -109,7 +109,7 @@ final class RowWriter {
         try replace(recorded, as: visibility, changesVisibleValues: changesVisibleValues, isSettled: false)
     }
 
-    /// Writes a plain object of which only some attributes have changed.
+    /// Writes a plain object of which only some columns have changed.
     func update(_ patch: RowPatcher.Patch) throws {
         var object = patch.object
         try search.noteReplacement(of: object)
@@ -117,7 +117,7 @@ final class RowWriter {
         object.shownAt = object.change
         object.author = try author()
         let reserved: [SQLValue] = [
-            .integer(object.change), .integer(object.pendingSince ?? clock.now.unixSeconds),
+            .integer(object.change), object.pendingSince.map(SQLValue.integer) ?? .null,
             patch.unsent.map(SQLValue.blob) ?? .null,
             .blob(PackedClock.pack(object, tail: patch.clockTail)),
         ]
@@ -241,6 +241,13 @@ final class RowWriter {
             snapshot.links.didInsert(key, of: entity)
         }
         return count
+    }
+
+    /// Writes the partner that such a row has taken.
+    func update(partner patch: RowPatcher.Patch) throws {
+        try update(patch)
+        guard origin == .import, let entity = patch.object.entity else { return }
+        try snapshot.suspendedIndexes.noteWrites(1, of: entity)
     }
 
     /// The one place where rows go into a table.

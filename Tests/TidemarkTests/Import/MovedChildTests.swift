@@ -37,6 +37,14 @@ import TidemarkModeling
         #expect(try moves(after: "[]", in: both).count == 1)
     }
 
+    @Test(arguments: ["a", "b"]) func aPartnerThatTwoRecordsTakeIsNamed(first: String) throws {
+        let records =
+            #"[{"id": "a", "bill": {"id": "a"}}, {"id": "b", "bill": {"id": "b"}}, {"id": "c", "bill": "\#(first)"}]"#
+        let notices = try moves(after: "[]", in: records)
+        try #require(notices.count == 1)
+        #expect(notices[0].contains("went from Order '\(first)' to 'c'"))
+    }
+
     @Test func stayingLeavingAndArrivingAreNoMoves() throws {
         let first = #"[{"id": "a", "lines": [{"id": "x", "n": 1}, {"id": "y", "n": 1}], "bill": {"id": "x"}}]"#
         let second = #"[{"id": "a", "lines": [{"id": "x", "n": 2}, {"id": "z", "n": 1}], "bill": {"id": "x"}}]"#
