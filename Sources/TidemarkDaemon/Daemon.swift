@@ -28,9 +28,6 @@ package final class Daemon: Sendable {
         let inbox: Inbox?
     }
 
-    /// How long a stopped process may hold the writer's lock before writes are refused rather than queued.
-    private static let secondsBehindAStoppedProcess: Double = 5
-
     private let container: PersistentContainer
     private let socketPath: String
     private let lockFile: LockFile?
@@ -70,8 +67,9 @@ package final class Daemon: Sendable {
             parts.current.sync.retryNow()
         }
         let routes = SocketRoutes(container: container, hub: hub)
+        let stoppedWriters = StoppedWriterCheck(of: container.store.database)
         let router: @Sendable (HTTPRequest) throws -> HTTPRoute = { request in
-            try Self.refuseIfItWouldHang(request, on: container.store.database)
+            try stoppedWriters.refuseIfItWouldHang(request)
             return try routes.route(request)
         }
         server = try HTTPServer(on: listener, counting: routes.responses, router: router)
@@ -80,14 +78,6 @@ package final class Daemon: Sendable {
             return
         }
         web = try WebServer(webSettings, on: webListener, counting: routes.responses, routes: router)
-    }
-
-    /// A client that would only join a queue behind a stopped process is told which process that is.
-    private static func refuseIfItWouldHang(_ request: HTTPRequest, on database: Database) throws {
-        let onlyReads = ["GET", "HEAD"].contains(request.method)
-        guard !onlyReads, let holder = database.lockHolder, holder.isStopped else { return }
-        guard (holder.heldSeconds ?? 0) >= secondsBehindAStoppedProcess else { return }
-        throw TidemarkError(.store, holder.explanation)
     }
 
     /// Goes on with new settings, or with the old ones if it throws.
