@@ -18,33 +18,33 @@ struct BatchInserter {
         var next = 0
         var newInARow = 0
         var run: [UnsafeBufferPointer<SQLValue>] = []
-        var partners = PartnerPatcher(rows: rows)
+        var claims = BatchClaims(of: batch, in: order, rows: rows)
         while next < order.count {
             if rows.expectsNew, let shape = batch.entries[order[next]].shape?.takeUnretainedValue() {
                 // Many rows go in one statement only after many single ones were new, since a row that is not ends it.
                 let fullLength = shape.rowsPerStatement
-                let end = min(next + (newInARow >= fullLength ? fullLength : 1), order.count)
-                try gather(&run, from: batch, order: order, positions: next..<end, like: shape, partners: &partners)
+                let length = newInARow >= fullLength ? fullLength : 1
+                let end = try min(next + length, claims.endOfFreeRows(from: next, like: shape))
+                try gather(&run, from: batch, order: order, positions: next..<end, like: shape)
                 if !run.isEmpty {
                     // Statements are prepared for one row and for a full run, and for no length between.
                     if run.count < fullLength { run.removeLast(run.count - 1) }
-                    // The rest of a run that fell short goes singly, or each of its rows would gather it again.
-                    if run.count < end - next { newInARow = 0 }
                     let firstChange = rows.snapshot.lastChange + 1
                     let count = try rows.insertPlainRows(run, like: shape)
                     if count > 0 { onInsert(firstChange...rows.snapshot.lastChange, shape.entityName) }
-                    try partners.writePairs(ofFirstRows: count)
                     next += count
                     newInARow += count
                     rows.expectsNew = count == run.count
                     if rows.expectsNew { continue }
                 }
             }
+            try claims.endStretch(at: next)
             batch.prefetch(order, after: next)
             try writeUsually(order[next])
             next += 1
             newInARow = 0
         }
+        try claims.endStretch(at: next)
         extendLifetime(batch)
     }
 
@@ -59,10 +59,9 @@ struct BatchInserter {
     /// Fills `run` with the rows at these positions, up to the first that is of another entity or does not qualify.
     private func gather(
         _ run: inout [UnsafeBufferPointer<SQLValue>], from batch: RowBatch, order: [Int], positions: Range<Int>,
-        like first: RowShape, partners: inout PartnerPatcher
+        like first: RowShape
     ) throws {
         run.removeAll(keepingCapacity: true)
-        partners.startRun()
         let links = rows.snapshot.links
         var mayHaveReferrers = false
         var relatives: [ObjectTable] = []
@@ -85,7 +84,6 @@ struct BatchInserter {
             else { return }
             let id = entry.values[RowValue.id].text ?? ""
             if try relatives.contains(where: { try $0.visibility(ofID: id) != nil }) { return }
-            guard try partners.planPairs(of: entry.values, like: shape, asRow: run.count) else { return }
             run.append(UnsafeBufferPointer(entry.values))
         }
     }

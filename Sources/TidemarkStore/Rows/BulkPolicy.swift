@@ -5,7 +5,7 @@ import TidemarkModel
 ///
 /// That is only a shorter way to the same result. So an object qualifies only if the usual way would do nothing more with it:
 /// it is new in its family, it breaks no check of its own, nothing links to it, and all that it links to is plainly there.
-/// `PartnerPatcher` answers for its one-to-ones. The questions below are asked in their order, each as early as it can be answered.
+/// `BatchClaims` answers for its one-to-ones. The questions below are asked in their order, each as early as it can be answered.
 enum BulkPolicy {
     /// Objects with more cells take the usual way, which checks that they are small enough to sync.
     private static let maxCells: Int = 100_000

@@ -6,6 +6,9 @@ import TidemarkSQLite
 /// The rows of one table as stored objects: a declared entity's, or `tm_objects`. It holds prepared statements, so it
 /// lives no longer than its transaction.
 final class ObjectTable {
+    private static let renumberedColumns: [String] = ["tm_change", "tm_pending", "tm_unsent", "tm_clock"]
+    private static let clockColumn: [String] = ["tm_clock"]
+
     let sqlName: String
     private let layout: TableLayout?
     private let isDeclared: Bool
@@ -17,8 +20,8 @@ final class ObjectTable {
     private var findingClock: Statement?
     /// By how many rows they take.
     private var inserting: [Int: Statement] = [:]
-    /// With the slots of the columns that it sets.
-    private var updating: (slots: [Int], statement: Statement)?
+    /// With the names of the reserved columns that it sets, and the slots of the others.
+    private var updating: (reserved: [String], slots: [Int], statement: Statement)?
     private var plainEncoder: PlainRowEncoder
 
     init(
@@ -228,11 +231,22 @@ final class ObjectTable {
 
     /// Gives a row a new change number, and sets its reserved columns and some typed ones.
     func update(change: Int, to reserved: [SQLValue], setting typed: [RowPatcher.Setting]) throws {
-        if updating?.slots.elementsEqual(typed.lazy.map(\.property.slot)) != true {
-            let columns = ["tm_change", "tm_pending", "tm_unsent", "tm_clock"] + typed.map(\.property.name.sqlName)
+        try update(change: change, reserved: Self.renumberedColumns, to: reserved, setting: typed)
+    }
+
+    /// Sets the clock and some typed columns of a row that keeps its change number.
+    func update(change: Int, clock: Bytes, setting typed: [RowPatcher.Setting]) throws {
+        try update(change: change, reserved: Self.clockColumn, to: [.blob(clock)], setting: typed)
+    }
+
+    private func update(
+        change: Int, reserved names: [String], to reserved: [SQLValue], setting typed: [RowPatcher.Setting]
+    ) throws {
+        if updating?.reserved != names || updating?.slots.elementsEqual(typed.lazy.map(\.property.slot)) != true {
+            let columns = names + typed.map(\.property.name.sqlName)
             // OR FAIL spares SQLite a journal for each statement. An error ends the transaction anyway.
             let sql = "UPDATE OR FAIL \(sqlName) SET \(columns.joined(separator: " = ?, ")) = ? WHERE tm_change = ?"
-            updating = (typed.map(\.property.slot), try connection[sql])
+            updating = (names, typed.map(\.property.slot), try connection[sql])
         }
         var values = reserved
         values.reserveCapacity(reserved.count + typed.count + 1)

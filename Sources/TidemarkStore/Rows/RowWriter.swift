@@ -243,10 +243,17 @@ final class RowWriter {
         return count
     }
 
-    /// Writes the partner that such a row has taken.
+    /// Writes the partner that such a row has taken. One that this transaction has put in the feed already keeps its number.
     func update(partner patch: RowPatcher.Patch) throws {
-        try update(patch)
-        guard origin == .import, let entity = patch.object.entity else { return }
+        let partner = patch.object
+        if partner.shownAt > clock.startingChange {
+            let packed = PackedClock.pack(partner, tail: patch.clockTail)
+            try snapshot.table(of: partner.entity).update(
+                change: partner.change, clock: packed, setting: patch.settings)
+        } else {
+            try update(patch)
+        }
+        guard origin == .import, let entity = partner.entity else { return }
         try snapshot.suspendedIndexes.noteWrites(1, of: entity)
     }
 
