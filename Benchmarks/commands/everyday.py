@@ -1,4 +1,4 @@
-"""Imports onto models with checks, a nightly update, a large cascade, shared commits and many long polls."""
+"""Imports onto models with checks, a nightly update, writes beside an import, a large cascade, shared commits and many long polls."""
 import json
 import multiprocessing
 import resource
@@ -58,9 +58,15 @@ def importing(folder):
     ratios = [load(store, second).seconds / shell(f"{store.path}.shell", second, updating) for store in stores]
     report("Import them again, with one field changed in each", median(ratios), "x", 3)
 
-    paired = Store(folder / "paired.db", PAIRED)
-    paired.load("Receipt", ({"id": record["receipt"]} for record in expenses(200_000)))
-    report("Import 200,000 that each take a partner", load(paired, first).seconds / shell(folder / "paired.shell", first, loading), "x", 1)
+    paired = [Store(folder / f"paired-{run}.db", PAIRED) for run in range(RUNS)]
+    for store in paired:
+        store.load("Receipt", ({"id": record["receipt"]} for record in expenses(200_000)))
+    ratios = [load(store, first).seconds / shell(f"{store.path}.shell", first, loading) for store in paired]
+    report("Import 200,000 that each take a partner", median(ratios), "x", 1)
+    nesting = workloads.write_lines(folder / "nesting.jsonl", (record | {"receipt": {"id": record["receipt"]}} for record in expenses(200_000)))
+    nested = [Store(folder / f"nested-{run}.db", PAIRED) for run in range(RUNS)]
+    ratios = [load(store, nesting).seconds / shell(f"{store.path}.shell", first, loading) for store in nested]
+    report("Import 200,000 that each nest a new partner", median(ratios), "x", 1)
 
     def runs(count):
         lines = workloads.write_lines(folder / "many.jsonl", expenses(count))
@@ -69,6 +75,31 @@ def importing(folder):
     small, large = runs(100_000), runs(1_000_000)
     report("The indexed import of 1,000,000 against 100,000", median(run.seconds for run in large) / median(run.seconds for run in small), "x", 13)
     report("Its peak memory", max(run.peak for run in large), "MiB", 192)
+
+
+def longest_wait(store, lines, *flags):
+    """The time of the slowest of the small writes that follow each other for as long as an import runs."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(store.run, "import", lines, "--entity", "Expense", *flags)
+        waits = []
+        while not running.done():
+            waits.append(store.put("Note", "small", n=len(waits)).seconds)
+            time.sleep(0.05)
+        running.result()
+    return max(waits)
+
+
+def writing_beside_imports(folder, count=1_000_000):
+    """The yardstick is an import of only the two fields that the model keeps, nearly all of whose time goes into writing rows."""
+    entities = {"Expense": {"key": "id", "attributes": {"id": "string", "title": "string"}}, "Note": {"attributes": {"n": "integer"}}}
+    kept = [{"id": record["id"], "title": record["title"]} for record in workloads.expenses(count)]
+    unwanted = next(workloads.wide(1))
+    narrow = workloads.write_lines(folder / "narrow.jsonl", kept)
+    wide = workloads.write_lines(folder / "wide.jsonl", (unwanted | record for record in kept))
+    writing = median(load(Store(folder / f"alone-{run}.db", entities), narrow).seconds for run in range(RUNS))
+    for name, lines in ("that is quick to read", narrow), ("that is slow to read", wide):
+        waits = [longest_wait(Store(folder / f"{lines.stem}-{run}.db", entities), lines, "--unknown", "ignore") for run in range(RUNS)]
+        report(f"A write's wait for an import {name}", median(waits) / writing, "x", 1.25)
 
 
 def cascading(folder):
@@ -149,6 +180,6 @@ def holding_long_polls(folder, count=15_000):
 
 def everyday():
     """Everyday work"""
-    for part in importing, cascading, sharing_commits, holding_long_polls:
+    for part in importing, writing_beside_imports, cascading, sharing_commits, holding_long_polls:
         with scratch() as folder:
             part(folder)

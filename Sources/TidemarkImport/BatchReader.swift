@@ -23,6 +23,9 @@ struct BatchReader: Sendable {
         }
     }
 
+    /// A batch ends after this much input however little of that it keeps, so that the writer hears from a slow reading.
+    private static let maxInputBytesPerBatch: Int = 32 << 20
+
     let sources: [ByteSource]
     let options: ImportOptions
     let model: Model?
@@ -54,6 +57,13 @@ struct BatchReader: Sendable {
             var batch = ImportBatch()
             var findings = Findings()
             var shapes = shapes
+            var batchStart = 0
+
+            func emitIfFull(at offset: Int) throws {
+                guard batch.isFull || offset - batchStart >= Self.maxInputBytesPerBatch else { return }
+                batchStart = offset
+                try emit(batch.takeSorted())
+            }
 
             func add(_ record: Record, at location: InputLocation, from stream: JSONStream) throws {
                 if batch.isExported != record.isExported {
@@ -71,7 +81,7 @@ struct BatchReader: Sendable {
                     batch.spare(mapper.keys)
                     if mapper.keys.isEmpty { findings.noteUnidentified(at: location) }
                 }
-                if batch.isFull || options.hashesIDs { try emit(batch.takeSorted()) }
+                if options.hashesIDs { try emit(batch.takeSorted()) }
             }
 
             for (index, source) in sources.enumerated() {
@@ -84,7 +94,7 @@ struct BatchReader: Sendable {
                             return false
                         }
                         batch.latestLocation = InputLocation(source: index, offset: offset)
-                        if batch.isFull { try emit(batch.takeSorted()) }
+                        try emitIfFull(at: offset)
                         return true
                     }
                 }
@@ -95,6 +105,7 @@ struct BatchReader: Sendable {
                     case .record(let record):
                         let location = InputLocation(source: index, offset: record.offset)
                         try add(record, at: location, from: stream)
+                        try emitIfFull(at: record.offset)
                     case .entity(let name):
                         mapper.noteEntity(named: name)
                     case .invalid(let message, let offset):
@@ -107,12 +118,35 @@ struct BatchReader: Sendable {
                     }
                 }
                 findings.notices += notices
+                // The next source counts its offsets from zero again.
+                batchStart -= source.size
             }
             try emit(batch.takeSorted())
             findings.notices += ids.notices + mapper.notices
             findings.entities = mapper.topLevelEntities
             return findings
         }
+    }
+
+    /// Reads while this thread consumes the batches. It cannot name records by their content.
+    func readOnSecondThread(noting rejections: RejectionLog, consume: (ImportBatch) throws -> Void) throws -> Findings {
+        try Self.onSecondThread(consume: consume) { emit in
+            try read(noting: rejections, hasSeen: { _ in false }, emit: emit)
+        }
+    }
+
+    /// Runs `produce` on a second thread and `consume` on this one, and returns what the first has found.
+    static func onSecondThread(
+        consume: (ImportBatch) throws -> Void,
+        produce: @escaping @Sendable (_ emit: (ImportBatch) throws -> Void) throws -> Findings
+    ) throws -> Findings {
+        let findings = Locked(Findings())
+        try pipeline(
+            produce: { emit in
+                let found = try produce(emit)
+                findings.with { $0 = found }
+            }, consume: consume)
+        return findings.current
     }
 
     /// The fast path can neither leave records out nor name them by their content.

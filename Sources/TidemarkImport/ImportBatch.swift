@@ -38,8 +38,10 @@ struct ImportBatch: Sendable {
     var isExported: Bool = false
     /// An estimate of the memory that it holds beside its rows.
     private var bytes: Int = 0
+    private var limit: Int
+
     /// The first batches are small, since nothing is written until one is ready.
-    private var limit: Int = ImportBatch.maxBytes / 8
+    init(isFirst: Bool = true) { limit = isFirst ? Self.maxBytes / 8 : Self.maxBytes }
 
     var isFull: Bool { bytes + rows.bytes >= limit }
 
@@ -53,7 +55,7 @@ struct ImportBatch: Sendable {
                 let isEncoded = shapes?.append(item.edit, to: rows) ?? false
                 if isEncoded { continue }
             }
-            item.isAlone = record.count == 1
+            if record.count > 1 { item.isAlone = false }
             items[rows.count - 1] = item
             bytes += (item.edit.fields.count + 3) * Self.bytesPerCell
         }

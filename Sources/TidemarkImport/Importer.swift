@@ -9,7 +9,20 @@ import TidemarkStore
 /// A `BatchReader` makes batches and a `BulkWriter` writes them. A large input is read, checked and
 /// encoded on a second thread while this one writes. If invalid records may be skipped and some
 /// show only at the end, the transaction is rolled back and tried again without them.
+///
+/// Other writes should wait only while rows are written. So if one waits while the reading falls behind, the transaction is
+/// rolled back too. The input is then staged without the lock, and written from there.
 final class Importer {
+    /// When the input is read.
+    enum Reading {
+        /// While it is written, unless it turns out to keep another write waiting.
+        case alongsideUnlessInTheWay
+        /// While it is written, whoever waits.
+        case alongside
+        /// Before the store's lock is taken.
+        case beforehand
+    }
+
     private static let minBytesForTwoThreads: Int = 256 << 10
     /// Leaving out one record can break another, so skipping may take several attempts.
     private static let maxAttempts: Int = 10
@@ -25,6 +38,13 @@ final class Importer {
     /// Rolls back an attempt that has added to `excluded`.
     private struct Retry: Error {}
 
+    /// Rolls back an attempt, so that the input is read in another way.
+    private struct Restart: Error {
+        let reading: Reading
+    }
+
+    var reading: Reading
+
     private let sources: [ByteSource]
     private let options: ImportOptions
     private let context: Context
@@ -39,23 +59,26 @@ final class Importer {
         self.options = options
         self.context = context
         salt = context.store.environment.newUUID()
+        // Hashed ids depend on what has been written, a session keeps the lock anyway, and memory has no scratch files.
+        let canStage = !options.hashesIDs && !context.isInSession && context.store.spoolFolder != nil
+        reading = canStage ? .alongsideUnlessInTheWay : .alongside
     }
 
     /// `alongside` writes what must commit with the import.
     func run(alongside: (Transaction, ImportReport) throws -> Void) throws -> ImportReport {
         try readFiles()
-        var attempts = 0
+        var attempts = 1
         while true {
-            attempts += 1
             let rejections = RejectionLog(
                 of: sources, skipping: options.skipsInvalid, spoolFolder: context.store.spoolFolder)
             let mayRetry = options.skipsInvalid && attempts < Self.maxAttempts
+            let staged = reading == .beforehand ? try stageInput(noting: rejections) : nil
             var report: ImportReport
             do {
                 report = try context.write(options.isSeed ? .seed : .import, author: "import") {
                     transaction in
                     let report = try attempt(
-                        in: transaction, noting: rejections, mayRetry: mayRetry)
+                        in: transaction, staged: staged, noting: rejections, mayRetry: mayRetry)
                     if options.isDryRun {
                         try options.onDifference.map {
                             try ObjectDifference.scan(madeBy: transaction, in: context.store, $0)
@@ -69,6 +92,10 @@ final class Importer {
             } catch let dryRun as DryRun {
                 report = dryRun.report
             } catch is Retry {
+                attempts += 1
+                continue
+            } catch let restart as Restart {
+                reading = restart.reading
                 continue
             }
             try add(rejections, to: &report)
@@ -98,6 +125,20 @@ final class Importer {
         self.files = files
     }
 
+    /// Reads and checks all the input without the store's lock.
+    private func stageInput(noting rejections: RejectionLog) throws -> StagedInput? {
+        let store = context.store
+        let reader = BatchReader(
+            sources: sources, options: options, model: try store.read(\.model), salt: salt, excluded: excluded,
+            files: files)
+        var staged: StagedInput?
+        do {
+            staged = try StagedInput(reading: reader, noting: rejections, spoolFolder: store.spoolFolder)
+        } catch is RejectionLog.Stop {}
+        try rejections.throwIfFatal()
+        return staged
+    }
+
     /// Lists the first skipped records in the report, and tells `onRejection` of all.
     private func add(_ rejections: RejectionLog, to report: inout ImportReport) throws {
         report.rejected = rejections.count
@@ -111,10 +152,11 @@ final class Importer {
 
     /// Writes, prunes and checks everything once.
     private func attempt(
-        in transaction: Transaction, noting rejections: RejectionLog, mayRetry: Bool
+        in transaction: Transaction, staged: StagedInput?, noting rejections: RejectionLog, mayRetry: Bool
     ) throws
         -> ImportReport
     {
+        if let staged, staged.model != transaction.snapshot.model { throw Restart(reading: .alongside) }
         if options.skipsInvalid { transaction.checker.maxFailures = Self.maxFailuresPerAttempt }
         let writer = BulkWriter(transaction)
         var pruner: GuardedPruning?
@@ -125,7 +167,7 @@ final class Importer {
             sources: sources, options: options, model: transaction.snapshot.model,
             shapes: try transaction.editor.localShapes(),
             salt: salt, excluded: excluded, files: files)
-        let findings = try write(all: reader, to: writer, noting: rejections)
+        let findings = try write(all: reader, staged: staged, to: writer, noting: rejections)
         try rejections.throwIfFatal()
         var report = ImportReport(try writer.finish(), notices: findings.notices, model: transaction.snapshot.model)
         do {
@@ -150,11 +192,22 @@ final class Importer {
 
     /// Writes every batch. If the reading stops at too many errors, `rejections` holds them.
     private func write(
-        all reader: BatchReader, to writer: BulkWriter, noting rejections: RejectionLog
+        all reader: BatchReader, staged: StagedInput?, to writer: BulkWriter, noting rejections: RejectionLog
     ) throws
         -> BatchReader.Findings
     {
         let total = sources.reduce(0) { $0 + $1.size }
+        var watch = IdleWatch(startingAt: monotonicSeconds())
+        func writeOrGiveWay(_ batch: ImportBatch) throws {
+            let arrival = monotonicSeconds()
+            if reading == .alongsideUnlessInTheWay, watch.isTooIdle(at: arrival),
+                context.store.database.keepsWriterWaiting
+            {
+                throw Restart(reading: .beforehand)
+            }
+            try write(batch)
+            watch.noteWriting(seconds: monotonicSeconds() - arrival)
+        }
         func write(_ batch: ImportBatch) throws {
             try writer.add(batch.rows, in: batch.order) { index in
                 let edit =
@@ -172,17 +225,15 @@ final class Importer {
             }
         }
         do {
+            if let staged {
+                return try BatchReader.onSecondThread(consume: write) { emit in
+                    try staged.replay(for: reader.model, shapes: reader.shapes, emit: emit)
+                }
+            }
             if options.hashesIDs || total < Self.minBytesForTwoThreads {
                 return try reader.read(noting: rejections, hasSeen: writer.hasSeen, emit: write)
             }
-            let findings = Locked(BatchReader.Findings())
-            try pipeline(
-                produce: { emit in
-                    let found = try reader.read(
-                        noting: rejections, hasSeen: { _ in false }, emit: emit)
-                    findings.with { $0 = found }
-                }, consume: write)
-            return findings.current
+            return try reader.readOnSecondThread(noting: rejections, consume: writeOrGiveWay)
         } catch is RejectionLog.Stop {
             return BatchReader.Findings()
         }

@@ -89,6 +89,12 @@ package final class Database: Sendable {
     /// Whether a thread of this process writes, or waits for its turn to.
     package var hasWriters: Bool { writes.current.count > 0 }
 
+    /// Whether the write that calls this keeps another waiting, of any process.
+    package var keepsWriterWaiting: Bool {
+        if writes.current.count > 1 { return true }
+        return path.map { LockFile.isHeld(.nextWriter, database: $0) } ?? false
+    }
+
     /// The process that a write would have to wait for, which may be this one.
     package var lockHolder: LockHolder? { withFiles { $0.lockHolder() } ?? nil }
 

@@ -373,6 +373,9 @@ public final class Context {
         try Saver(for: self).writeInBulk(origin, author: fallback, body)
     }
 
+    /// Whether its writes are parts of a larger one, which holds the store's lock in between.
+    package var isInSession: Bool { source.session != nil }
+
     /// Runs the classes' own checks on each object that a bulk operation has changed.
     package func runOwnChecks(in transaction: Transaction) throws {
         try BulkValidator(source: source, transaction: transaction).validate()

@@ -30,6 +30,9 @@ package struct RowShapes: Sendable {
         }
     }
 
+    /// Shapes for rows that are made outside a transaction. They have no true stamp, so they must only be read back as edits.
+    package static func unstamped(for model: Model?) -> RowShapes { RowShapes(model: model, author: 0, stamp: .lowest) }
+
     /// The shape of records of a foreign file. Each cell has its stored name and the index of its value.
     package func shape(of entity: Bytes, foreignCells cells: [(name: Bytes, source: Int)]) -> RowShape? {
         guard local != nil else { return nil }
