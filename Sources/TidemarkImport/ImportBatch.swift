@@ -38,8 +38,10 @@ struct ImportBatch: Sendable {
     var isExported: Bool = false
     /// An estimate of the memory that it holds beside its rows.
     private var bytes: Int = 0
+    private var limit: Int
+
     /// The first batches are small, since nothing is written until one is ready.
-    private var limit: Int = ImportBatch.maxBytes / 8
+    init(isFirst: Bool = true) { limit = isFirst ? Self.maxBytes / 8 : Self.maxBytes }
 
     var isFull: Bool { bytes + rows.bytes >= limit }
 
@@ -52,6 +54,7 @@ struct ImportBatch: Sendable {
 
     /// Adds the edits of one record. Without shapes, every edit is kept as an item.
     mutating func add(_ record: [Item], inputBytes: Int, using shapes: inout RowShapes?) {
+        if record.count > 1 { placeTargets(of: record) }
         for var item in record {
             if shapes == nil || !item.missing.isEmpty {
                 rows.appendPlaceholder(for: item.edit.key)
@@ -59,12 +62,21 @@ struct ImportBatch: Sendable {
                 let isEncoded = shapes?.append(item.edit, to: rows) ?? false
                 if isEncoded { continue }
             }
-            item.isAlone = record.count == 1
+            if record.count > 1 { item.isAlone = false }
             items[rows.count - 1] = item
             bytes += (item.edit.fields.count + 3) * Self.bytesPerCell
         }
         // An item keeps its whole window of the input alive.
         if !items.isEmpty { bytes += 2 * inputBytes }
+    }
+
+    /// Has what a record nests in a to-one written before it, even if the batch's first records nested nothing there.
+    private func placeTargets(of record: [Item]) {
+        for item in record.reversed() {
+            for toOne in item.edit.entity?.relationships ?? [] where toOne.isToOne {
+                for target in toOne.target.family { rows.place(target.originalName, before: item.edit.key.entity) }
+            }
+        }
     }
 
     mutating func spare(_ keys: [ObjectKey]) {

@@ -18,11 +18,13 @@ struct BatchInserter {
         var next = 0
         var newInARow = 0
         var run: [UnsafeBufferPointer<SQLValue>] = []
+        var claims = BatchClaims(of: batch, in: order, rows: rows)
         while next < order.count {
             if rows.expectsNew, let shape = batch.entries[order[next]].shape?.takeUnretainedValue() {
                 // Many rows go in one statement only after many single ones were new, since a row that is not ends it.
                 let fullLength = shape.rowsPerStatement
-                let end = min(next + (newInARow >= fullLength ? fullLength : 1), order.count)
+                let length = newInARow >= fullLength ? fullLength : 1
+                let end = try min(next + length, claims.endOfFreeRows(from: next, like: shape))
                 try gather(&run, from: batch, order: order, positions: next..<end, like: shape)
                 if !run.isEmpty {
                     // Statements are prepared for one row and for a full run, and for no length between.
@@ -36,11 +38,13 @@ struct BatchInserter {
                     if rows.expectsNew { continue }
                 }
             }
+            try claims.endStretch(at: next)
             batch.prefetch(order, after: next)
             try writeUsually(order[next])
             next += 1
             newInARow = 0
         }
+        try claims.endStretch(at: next)
         extendLifetime(batch)
     }
 
