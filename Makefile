@@ -35,8 +35,9 @@ docs: packages
 	scripts/make-docs .build/debug/Modules .build/reference
 
 system-test: deb
-	@scripts/install-packages debootstrap
-	scripts/system-test .build/tidemark_*.deb
+	@scripts/install-packages debootstrap git
+	scripts/release-1 package .build/release-1-package
+	scripts/system-test .build/tidemark_*.deb .build/release-1-package/tidemark_*.deb $(STORIES)
 
 lint:
 	swift format lint --strict --recursive --parallel $(CODE)
@@ -52,7 +53,7 @@ test-release-1: packages
 
 HISTORIES ?= 10000
 FIRST_SEED ?= 1
-KINDS ?= equals chain edits files field
+KINDS ?= equals chain edits files field daemons
 
 soak: packages
 	$(RELEASE) --product tidemark-simulator
@@ -75,12 +76,13 @@ bench-fleet: build
 	$(RELEASE) --product tidemark-bench-fleet
 	@scripts/server fetch
 	@scripts/install-packages python3 time faketime
-	@Benchmarks/run-fleet .build/release
+	@release=$$(scripts/release-1) && python3 -B Benchmarks/commands/fleet.py .build/release "$$release"
 	@python3 -B Benchmarks/commands/chain.py .build/release
 
 deb: build
-	@scripts/install-packages dpkg-dev
+	@scripts/install-packages dpkg-dev lintian
 	scripts/make-deb $(TIDEMARK) .build
+	lintian --fail-on error,warning .build/tidemark_*.deb
 
 # It does not build, so that `sudo make install` needs no Swift on root's path.
 install:
