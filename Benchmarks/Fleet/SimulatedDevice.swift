@@ -17,15 +17,17 @@ final class SimulatedDevice {
     /// The index in `ports` of the hub that it talks to.
     private var hub: Int
     private var connection: File?
+    private var buffer: [UInt8] = [UInt8](repeating: 0, count: 16 << 10)
     private var pulled: Checkpoint = .start
-    /// How many objects it has written. Each has its writer's name as the entity, and its number as the id.
+    /// How many objects it has written. Each has its writer's number as the entity, and its own as the id.
     private var written: Int = 0
     /// For each writer, the number of its last write that arrived without a gap before it.
-    private var latest: [Bytes: Int] = [:]
+    private var latest: [Int]
     private(set) var delaysInMicroseconds: [Int32] = []
 
-    init(number: Int, token: String, ports: [Int]) {
-        name = "d\(number)"
+    init(number: Int, of devices: Int, token: String, ports: [Int]) {
+        name = String(number)
+        latest = [Int](repeating: 0, count: devices + 1)
         self.token = token
         self.ports = ports
         hub = number % ports.count
@@ -58,10 +60,10 @@ final class SimulatedDevice {
         }
     }
 
-    func hasWrite(of writer: Bytes) -> Bool { latest[writer] != nil }
+    func hasWrite(of writer: Int) -> Bool { latest[writer] > 0 }
 
     /// How many writes it has, counting each writer's only up to its first gap.
-    var received: Int { latest.values.reduce(0, +) }
+    var received: Int { latest.reduce(0, +) }
 
     private func pull() { take(send(HubRequest(.pull, cursor: pulled.position, checkpoints: [pulled]))) }
 
@@ -70,11 +72,10 @@ final class SimulatedDevice {
         // What does not decode counts as missing, which fails the benchmark.
         let objects = (try? WireObject.all(in: reply.objects)) ?? []
         for object in objects {
-            let writer = object.key.entity
-            let previous = latest[writer] ?? 0
-            guard object.key.id.asInteger == previous + 1 else { continue }
-            // A new key must not keep the whole reply alive.
-            latest[previous == 0 ? writer.detached() : writer] = previous + 1
+            guard let writer = object.key.entity.asInteger, object.key.id.asInteger == latest[writer] + 1 else {
+                continue
+            }
+            latest[writer] += 1
             delaysInMicroseconds.append(Int32(clamping: now - Int(object.latestTime)))
         }
         pulled = reply.through ?? pulled
@@ -109,18 +110,27 @@ final class SimulatedDevice {
     private func readResponseBody(from socket: File) throws -> Bytes {
         var received: [UInt8] = []
         while true {
-            let piece = Bytes(capacity: 1 << 16) { buffer in
-                max(read(socket.descriptor, buffer.baseAddress, buffer.count), 0)
-            }
-            guard !piece.isEmpty else { throw Failed() }
-            received.append(bytes: piece)
-            guard let end = received.firstRange(of: "\r\n\r\n".utf8)?.upperBound,
-                let label = received.firstRange(of: "Content-Length: ".utf8)
+            let count = read(socket.descriptor, &buffer, buffer.count)
+            guard count > 0 else { throw Failed() }
+            received.append(contentsOf: buffer[..<count])
+            guard let end = Self.offset(after: "\r\n\r\n", in: received),
+                let label = Self.offset(after: "Content-Length: ", in: received)
             else { continue }
-            let digits = received[label.upperBound...].prefix(while: \.isDigit)
-            if received.count - end == Bytes(Array(digits)).asInteger {
-                return Bytes(Array(received[end...]))
+            let response = Bytes(received)
+            let digits = response.slice(label..<label + received[label...].prefix(while: \.isDigit).count)
+            if received.count - end == digits.asInteger { return response.slice(from: end) }
+        }
+    }
+
+    /// The standard library's search would take a tenth of the machine, which the devices share with the hub.
+    private static func offset(after text: String, in bytes: [UInt8]) -> Int? {
+        let wanted = Array(text.utf8)
+        guard bytes.count >= wanted.count else { return nil }
+        return bytes.withUnsafeBytes { all in
+            let start = (0...all.count - wanted.count).first { offset in
+                all[offset] == wanted[0] && wanted.indices.allSatisfy { all[offset + $0] == wanted[$0] }
             }
+            return start.map { $0 + wanted.count }
         }
     }
 

@@ -35,7 +35,7 @@ func run(tokens: [String], hubs: [HubProcess]) -> [String: Int] {
     let results = Locked<[DeviceResult]>([])
     for number in 0..<devices {
         Thread.detachNewThread {
-            let device = SimulatedDevice(number: number, token: tokens[number], ports: ports)
+            let device = SimulatedDevice(number: number, of: devices, token: tokens[number], ports: ports)
             if number < writers {
                 pause(seconds: start - monotonicSeconds())
                 while monotonicSeconds() < start + seconds {
@@ -44,7 +44,7 @@ func run(tokens: [String], hubs: [HubProcess]) -> [String: Int] {
                 }
                 finishedWriters.with { $0 += 1 }
             }
-            while !device.hasWrite(of: Bytes("d\(devices)")) { device.awaitNews() }
+            while !device.hasWrite(of: devices) { device.awaitNews() }
             let result = DeviceResult(
                 received: device.received, delaysInMicroseconds: device.delaysInMicroseconds)
             results.with { $0.append(result) }
@@ -57,7 +57,7 @@ func run(tokens: [String], hubs: [HubProcess]) -> [String: Int] {
     let requestRate = Int(Double(SimulatedDevice.answered.current) / (monotonicSeconds() - start))
     // The last write of all tells each device that it may stop.
     Thread.detachNewThread {
-        SimulatedDevice(number: devices, token: tokens[devices], ports: [ports[0]]).write()
+        SimulatedDevice(number: devices, of: devices, token: tokens[devices], ports: [ports[0]]).write()
     }
     while results.with(\.count) < devices, monotonicSeconds() < deadline { pause(seconds: 0.05) }
 

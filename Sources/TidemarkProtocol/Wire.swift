@@ -73,15 +73,16 @@ package enum Wire {
         var plain = [UInt8](capacity: header.json.count + objects.count + 8)
         plain.append(sized: header.json)
         plain.append(bytes: objects)
-        guard let context = ZSTD_createCCtx() else { throw .tooLarge }
-        defer { ZSTD_freeCCtx(context) }
-        ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1)
-        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level)
         let prefix = Array(magic) + [version]
         return try Bytes(capacity: prefix.count + ZSTD_compressBound(plain.count)) { buffer throws(Fault) in
             buffer.copyBytes(from: prefix)
             let frame = UnsafeMutableRawBufferPointer(rebasing: buffer[prefix.count...])
-            let size = ZSTD_compress2(context, frame.baseAddress, frame.count, plain, plain.count)
+            let size = try ZstdContexts.compressing.lend(forBytes: plain.count) { context in
+                ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters)
+                ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1)
+                ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level)
+                return ZSTD_compress2(context, frame.baseAddress, frame.count, plain, plain.count)
+            }
             try check(zstdResult: size)
             return prefix.count + size
         }
@@ -118,8 +119,10 @@ package enum Wire {
         }
         guard stated <= bodyBytes else { throw .tooLarge }
         return try Bytes(capacity: Int(stated)) { buffer throws(Fault) in
-            let size = frame.withBuffer {
-                ZSTD_decompress(buffer.baseAddress, buffer.count, $0.baseAddress, $0.count)
+            let size = try ZstdContexts.inflating.lend(forBytes: buffer.count) { context in
+                frame.withBuffer {
+                    ZSTD_decompressDCtx(context, buffer.baseAddress, buffer.count, $0.baseAddress, $0.count)
+                }
             }
             try check(zstdResult: size)
             return size

@@ -28,7 +28,7 @@ final class WaitAnswerer: Sendable {
     }
 
     private static let pauseSecondsForEachWait: Double = 0.0005
-    private static let maxPauseSeconds: Double = 0.02
+    private static let maxPauseSeconds: Double = 0.1
 
     let registry: LongPollRegistry
     private let hub: Hub
