@@ -21,7 +21,7 @@ extension ObjectState {
 
     private func saysNothingNew(_ cell: Cell, to hub: ObjectState) -> Bool {
         let floor = floor ?? .lowest
-        let floorDropsNoValue = hub.cells.allSatisfy { $0.isMark || $0.stamp > floor }
+        let floorDropsNoValue = hub.cells.allSatisfy { $0.isMark || $0.isRecordOfSeenWrites || $0.stamp > floor }
         guard self.floor == hub.floor || floorDropsNoValue else { return false }
         if cell.isMark { return existence == hub.existence }
         guard let theirs = hub[cell.name] else { return false }
