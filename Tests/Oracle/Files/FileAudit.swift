@@ -37,6 +37,8 @@ package struct FileAudit {
     private var everOnHub: Set<String> = []
     /// The files of which a restore has taken a copy that may have been relied on.
     private var endangered: Set<String> = []
+    /// By party, the files that it has dropped with good reason, such as an erasure, and that no hub has had.
+    private var droppedUnsent: [String: Set<String>] = [:]
     /// The files that a device has come to refer to without having their bytes.
     private var referredBlindly: Set<String> = []
     private var filesByObject: [String: Set<String>] = [:]
@@ -61,6 +63,8 @@ package struct FileAudit {
         endangered.formUnion(views[party]?.files.subtracting(view.files) ?? [])
         // What comes back may refer to files that have rightly gone since.
         endangered.formUnion(view.referred.subtracting(view.files))
+        // The restore may throw away the write for which the only copy went, before the hub has heard of that write.
+        endangered.formUnion(droppedUnsent[party] ?? [])
         views[party] = view
     }
 
@@ -68,6 +72,7 @@ package struct FileAudit {
     package mutating func observe(_ view: View, of party: String) throws {
         for hash in views[party]?.files.subtracting(view.files) ?? [] {
             try requireReason(toDrop: hash, from: view, of: party)
+            if !everOnHub.contains(hash) { droppedUnsent[party, default: []].insert(hash) }
         }
         for hash in view.referred.union(view.listed) { lastReferred[party, default: [:]][hash] = view.seconds }
         if case .hub = view.kind { everOnHub.formUnion(view.files) }

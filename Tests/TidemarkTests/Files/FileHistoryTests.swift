@@ -154,7 +154,7 @@ import TidemarkSync
         #expect(try b.photo() == x && fleet.fileBytes() == x.count)
     }
 
-    @Test(arguments: 1...12)
+    @Test(arguments: Array(1...12) + [21_000_123])
     func theSimulatorsFixedFilesHold(seed: Int) throws {
         let scratch = try Scratch()
         let run = try scratch.spawn([Scratch.executable + "-simulator", "files", String(seed), "1"])
