@@ -76,8 +76,9 @@ bench-fleet: build
 	$(RELEASE) --product tidemark-bench-fleet
 	@scripts/server fetch
 	@scripts/install-packages python3 time faketime
-	@release=$$(scripts/release-1) && python3 -B Benchmarks/commands/fleet.py .build/release "$$release"
-	@python3 -B Benchmarks/commands/chain.py .build/release
+	@release=$$(scripts/release-1) || exit; \
+		python3 -B Benchmarks/commands/fleet.py .build/release "$$release"; fleet=$$?; \
+		python3 -B Benchmarks/commands/chain.py .build/release && exit $$fleet
 
 deb: build
 	@scripts/install-packages dpkg-dev lintian
