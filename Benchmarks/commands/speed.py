@@ -53,9 +53,9 @@ def standard(bench):
             syncing = sum(done.seconds for done in sync(server.url, sender, receiver))
         size = receiver.stat().st_size / shell_store.stat().st_size
         return [Figure("The sqlite3 shell's load", shell, "s", is_yardstick=True),
-                Figure("Import, against the shell", first / shell, "x", 0.6),
+                Figure("Import, against the shell", first / shell, "x", 0.5),
                 Figure("Import again, against the first", again / first, "x", 0.7),
-                Figure("Push and pull, against the shell", syncing / shell, "x", 2),
+                Figure("Push and pull, against the shell", syncing / shell, "x", 1.5),
                 Figure("The store's size, against the shell's", size, "x", 1.25)]
 
     def push(folder):
