@@ -1,5 +1,6 @@
 import Tidemark
 import TidemarkMerge
+import TidemarkStore
 
 /// Finds the records behind validation failures that show only once everything is written.
 ///
@@ -22,6 +23,7 @@ struct FailureLocator {
     private let sources: [ByteSource]
     /// The records that wrote each failing object, in the order of the input.
     private let locations: [ObjectID: [InputLocation]]
+    private let keys: [ObjectID: ObjectKey]
 
     init(for cause: TidemarkError, reader firstReader: BatchReader) throws {
         var reader = firstReader
@@ -31,32 +33,37 @@ struct FailureLocator {
         var locations: [ObjectID: [InputLocation]] = [:]
         for failure in cause.failures { locations[failure.objectID] = [] }
         var found: Set<ObjectKey> = []
+        var keys: [ObjectID: ObjectKey] = [:]
         let ignored = RejectionLog(of: reader.sources, skipping: true, spoolFolder: nil)
         _ = try reader.read(noting: ignored, hasSeen: { found.contains($0) }) { batch in
             for (_, item) in batch.items.sorted(by: { $0.key < $1.key }) {
                 guard locations.keys.contains(item.edit.objectID) else { continue }
                 locations[item.edit.objectID]?.append(item.location)
                 found.insert(item.edit.key)
+                keys[item.edit.objectID] = item.edit.key
             }
         }
         self.cause = cause
         self.sources = reader.sources
         self.locations = locations
+        self.keys = keys
     }
 
-    /// The records to leave out, with the reasons. Of those that share a unique value, the first
-    /// may stay.
-    var invalidRecords: [InputLocation: [String]] {
+    /// The records to leave out, with the reasons. Of those that share a unique value, the one whose object had it
+    /// already may stay, or else the first.
+    func invalidRecords(given owners: UniqueOwners) throws -> [InputLocation: [String]] {
         var located: [(failure: ValidationFailure, location: InputLocation)] = []
         var competitors: [UniqueValue: [InputLocation]] = [:]
+        var owning: [UniqueValue: [InputLocation]] = [:]
         for failure in cause.failures {
             guard let location = locations[failure.objectID]?.first else { continue }
             located.append((failure, location))
-            if failure.kind == .unique {
-                competitors[UniqueValue(failure), default: []].append(location)
-            }
+            guard failure.kind == .unique, let key = keys[failure.objectID] else { continue }
+            competitors[UniqueValue(failure), default: []].append(location)
+            if try owners.owns(key, theValueOf: failure) { owning[UniqueValue(failure), default: []].append(location) }
         }
-        let winners = competitors.compactMapValues { $0.count > 1 ? $0.min() : nil }
+        let contested = competitors.filter { $0.value.count > 1 }
+        let winners = contested.merging(owning) { _, owners in owners }.compactMapValues { $0.min() }
 
         var reasons: [InputLocation: [String]] = [:]
         for (failure, firstLocation) in located {

@@ -53,6 +53,8 @@ final class Importer {
     /// The records that earlier attempts found to be invalid, with the reasons.
     private var excluded: [InputLocation: [String]] = [:]
     private var files: ImportedFiles?
+    /// The store's latest change when the first attempt began. Others may write between attempts.
+    private var startingChange: Int?
 
     init(sources: [ByteSource], options: ImportOptions, context: Context) {
         self.sources = sources
@@ -159,6 +161,11 @@ final class Importer {
         if let staged, staged.model != transaction.snapshot.model { throw Restart(reading: .alongside) }
         if options.skipsInvalid { transaction.checker.maxFailures = Self.maxFailuresPerAttempt }
         let writer = BulkWriter(transaction)
+        if let startingChange {
+            writer.spareObjects(writtenAfter: startingChange)
+        } else {
+            startingChange = transaction.snapshot.lastChange
+        }
         var pruner: GuardedPruning?
         if options.prunes {
             pruner = try GuardedPruning(in: transaction, sources: sources, isForced: options.forcesPruning)
@@ -176,7 +183,7 @@ final class Importer {
             try transaction.settle()
         } catch let error as TidemarkError where error.code == .validation || error.code == .forbidden {
             let locator = try FailureLocator(for: error, reader: reader)
-            let invalidRecords = mayRetry ? locator.invalidRecords : [:]
+            let invalidRecords = mayRetry ? try locator.invalidRecords(given: UniqueOwners(before: transaction)) : [:]
             guard !invalidRecords.isEmpty else { throw try locator.error() }
             excluded.merge(invalidRecords, uniquingKeysWith: +)
             throw Retry()

@@ -33,7 +33,7 @@ package final class BulkWriter {
     private var seen: RowSet = RowSet()
     /// The objects that are counted as inserted or updated.
     private var counted: RowSet = RowSet()
-    /// The objects whose records were left out.
+    /// The objects whose records were left out, and those that others wrote while the input was read.
     private var spared: RowSet = RowSet()
 
     /// The transaction's origin must be an import or a seed.
@@ -64,6 +64,11 @@ package final class BulkWriter {
     /// Counts an object as named by the input, although its record was left out.
     package func spare(_ key: ObjectKey) throws {
         if let object = try snapshot.load(key) { spared.insert(object.change) }
+    }
+
+    /// Keeps pruning from what others have written since this change, of which the input could not know. Call it before any write.
+    package func spareObjects(writtenAfter start: Int) {
+        for change in stride(from: start + 1, through: snapshot.lastChange, by: 1) { spared.insert(change) }
     }
 
     /// Whether a record with this key would create an object.

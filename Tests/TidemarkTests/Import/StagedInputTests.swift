@@ -64,6 +64,31 @@ import TidemarkModeling
         #expect(try staging.export() == before)
     }
 
+    @Test func pruningSparesWhatWasWrittenAfterTheFirstAttemptBegan() throws {
+        struct GiveWay: Error {}
+        let staging = try device()
+        let options = try ImportOptions(flags: "entity=Order prune force")
+        let container = staging.container
+        let report = try container.newBackgroundContext().performAndWait { context in
+            let source = ByteSource(bytes: Bytes(#"[{"id": "a", "code": "1"}]"#), name: "the data")
+            let importer = Importer(sources: [source], options: options, context: context)
+            #expect(throws: GiveWay.self) { try importer.run { _, _ in throw GiveWay() } }
+            try container.newBackgroundContext().performAndWait { other in
+                let records = Bytes(#"[{"id": "new", "code": "9"}, {"id": "spared", "code": "8"}]"#)
+                let sources = [ByteSource(bytes: records, name: "other data")]
+                _ = try Importer(sources: sources, options: ImportOptions(flags: "entity=Order"), context: other).run {
+                    _, _ in
+                }
+            }
+            importer.reading = .beforehand
+            return try importer.run { _, _ in }
+        }
+        #expect(report.deleted == 1)
+        #expect(try staging.get("Order", "gone") == nil)
+        #expect(try staging.get("Order", "new")?["code"] == "9")
+        #expect(try staging.get("Order", "spared")?["code"] == "8")
+    }
+
     @Test func onlyALongAndLargeShareOfWaitingIsTooIdle() {
         var watch = IdleWatch(startingAt: 100)
         #expect(!watch.isTooIdle(at: 100.1))
