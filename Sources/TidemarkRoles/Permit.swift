@@ -23,6 +23,11 @@ package struct Permit: Sendable {
         return (property, value)
     }
 
+    /// Whether the rule lets a write leave an object in this state: the object matches, or it may be handed over.
+    package func allowsResult(_ id: Bytes, _ state: ObjectState) -> Bool {
+        rule.allowsHandingOver || matches(id, state)
+    }
+
     /// Whether an object meets the rule's `where`. Its age does not matter here, nor whether it is deleted.
     package func matches(_ id: Bytes, _ state: ObjectState) -> Bool {
         guard let subject = rule.condition?.subject else { return true }

@@ -59,7 +59,7 @@ package struct Verdict {
         let creating = permits.filter(\.rule.canCreate)
         guard state[CellName.created] != nil else { return state.floor == nil ? .outsideScope : .erasing }
         guard let first = creating.first else { return .creating }
-        let fitting = creating.filter { $0.rule.allowsHandingOver || $0.matches(id, state) }
+        let fitting = creating.filter { $0.allowsResult(id, state) }
         guard !fitting.isEmpty else { return .creatingOutsideScope(first.rule.condition?.subject ?? .id) }
         guard state.existence != .live else { return nil }
         return permits.contains { $0.rule.canDelete && $0.matches(id, state) } ? nil : .deleting
@@ -94,7 +94,7 @@ package struct Verdict {
     private mutating func refuseLeavingScope(from before: ObjectState, matched: [Permit]) {
         while true {
             let after = before.merged(with: ObjectState(cells: allowed))
-            let holding = matched.filter { $0.rule.allowsHandingOver || $0.matches(id, after) }
+            let holding = matched.filter { $0.allowsResult(id, after) }
             guard holding.count < matched.count else { return }
             let stranded = properties.filter { property in !holding.contains { $0.rule.allowsWriting(property) } }
             guard !stranded.isEmpty else { return }

@@ -54,7 +54,9 @@ final class Permissions {
     func noteWrite(of object: StoredObject) throws {
         guard !rights.isUnrestricted else { return }
         switch try objection(to: object) {
-        case nil: noteHandover(of: object)
+        case nil:
+            refuseStrandingUnsentEdit(of: object)
+            noteHandover(of: object)
         case .creatingOutsideScope: incomplete.insert(object.key.detached())
         case let objection?: refuse(object, because: objection)
         }
@@ -92,6 +94,29 @@ final class Permissions {
         return try object.stateBefore.cells.allSatisfy(\.isUnsent) && snapshot.refusal(of: object.key) != nil
     }
 
+    /// The hub judges a handover together with the unsent edits before it. One that only a rule without handing over allows
+    /// would be refused for good, since the object has left the scope by then.
+    private func refuseStrandingUnsentEdit(of object: StoredObject) {
+        let key = object.key
+        let before = object.stateBefore
+        guard before.hasPendingCells, let created = before[CellName.created], !created.isUnsent else { return }
+        let matched = rights.permits(for: key.entity).filter { $0.matches(key.id, before) }
+        let holding = matched.filter { $0.allowsResult(key.id, object.state) }
+        guard holding.count < matched.count else { return }
+        for cell in object.state.cells where cell.isUnsent && !cell.isMark && !cell.isRecordOfSeenWrites {
+            let property = CellName.property(of: cell.name)
+            let wasAllowed = matched.contains { $0.rule.allowsWriting(property) }
+            guard wasAllowed, !holding.contains(where: { $0.rule.allowsWriting(property) }) else { continue }
+            let name = presentName(of: property, in: object)
+            let reason = "its change is unsent, and the hub would refuse it once the object is handed over. Sync first."
+            return checker.refuse(ValidationFailure(.forbidden, object.objectID, property: name, reason))
+        }
+    }
+
+    private func presentName(of property: Bytes, in object: StoredObject) -> String {
+        object.entity?.property(originallyNamed: property)?.name ?? property.string
+    }
+
     private func noteHandover(of object: StoredObject) {
         let key = object.key
         guard matchedAtFirst[key] == nil, object.stateBefore.hasCellsAboveFloor else { return }
@@ -100,7 +125,7 @@ final class Permissions {
     }
 
     private func refuse(_ object: StoredObject, because objection: Verdict.Objection) {
-        let name = objection.property.map { object.entity?.property(originallyNamed: $0)?.name ?? $0.string }
+        let name = objection.property.map { presentName(of: $0, in: object) }
         let reason = objection.explanation(under: rights, propertyName: name) + " Ask the hub's operator."
         checker.refuse(ValidationFailure(.forbidden, object.objectID, property: name, reason))
     }

@@ -47,6 +47,19 @@ struct ChainHistoryTests {
         #expect(try south.get("Job", "j")?["status"] == "done")
     }
 
+    @Test func aHandoverWaitsUntilAnEditUnderAnotherRuleIsSent() throws {
+        let mine: JSONValue = ["shop": "$shop"]
+        try shops.applyRules(["Job": [["where": mine, "write": ["shop"]], ["where": mine, "write": ["status"]]]])
+        try office.put("Job", "j", ["shop": "north"])
+        try shops.settle(office, north)
+        try north.put("Job", "j", ["status": "started"])
+        #expect(failure { try north.put("Job", "j", ["shop": "south"]) }.contains("Sync first."))
+        try shops.settle(north)
+        try north.put("Job", "j", ["shop": "south"])
+        try shops.settle(north, south)
+        #expect(try south.get("Job", "j")?["status"] == "started")
+    }
+
     @Test func anEditOfAMovedJobIsKeptAsRefusedAndSentIfTheJobComesBack() throws {
         try office.put("Job", "j", ["shop": "north"])
         try shops.settle(office, north)
