@@ -88,6 +88,19 @@ package struct Discarder {
         return receipt
     }
 
+    /// Makes cells pending again that were discarded while their push was on its way, and that the hub has taken. They must meet
+    /// what they have overwritten there, or it would not be listed.
+    package func resume(_ taken: PendingObject) throws {
+        guard try snapshot.showsDiscardedChanges(of: taken.key), var object = try snapshot.load(taken.key) else {
+            return
+        }
+        let sent = try ObjectState(decoding: taken.encodedCells)
+        for (index, cell) in object.state.cells.enumerated() where cell.pending == nil {
+            if let same = sent[cell.name], same.isSameWrite(as: cell) { object.state.cells[index].resetPending() }
+        }
+        try transaction.rows.update(object, changesVisibleValues: false)
+    }
+
     /// Puts what the hub has in place of an object's discarded cells. `hub` is nil if it shows nothing of the object.
     ///
     /// What has become pending since the discard stays, be it by a write or by a restore of the hub.

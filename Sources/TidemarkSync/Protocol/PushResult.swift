@@ -71,6 +71,10 @@ struct PushResult {
     /// Writes what the result means for the objects. What they met on the hub is merged first, so that it is listed.
     func store(in transaction: Transaction) throws {
         let scope = transaction.scope
+        let metKeys = Set(objects.states.map(\.key))
+        if !metKeys.isEmpty {
+            for object in taken where metKeys.contains(object.key) { try transaction.discarder.resume(object) }
+        }
         for object in objects.states {
             try transaction.replicator.merge(object.state, into: object.key)
         }

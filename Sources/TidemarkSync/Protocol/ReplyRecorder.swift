@@ -108,7 +108,7 @@ final class ReplyRecorder {
         }
         var changedObjects = 0
         try apply(message) { transaction, record in
-            let merger = PageMerger(page: page, transaction: transaction)
+            let merger = try PageMerger(page: page, transaction: transaction, epoch: record.progress.epoch)
             let wasSeen = through.position <= record.progress.seenThrough
             if !wasSeen {
                 try DueReleases.update(
@@ -133,7 +133,8 @@ final class ReplyRecorder {
         let page = try Self.objects(of: reply)
         var changedObjects = 0
         try apply(message) { transaction, record in
-            changedObjects = try PageMerger(page: page, transaction: transaction).merge(recordingConflicts: true)
+            let merger = try PageMerger(page: page, transaction: transaction, epoch: record.progress.epoch)
+            changedObjects = try merger.merge(recordingConflicts: true)
             record.progress.companionsThrough = min(position, record.progress.cursor)
             record.progress.fetched(at: reply.head)
         }
