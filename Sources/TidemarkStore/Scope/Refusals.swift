@@ -33,6 +33,8 @@ package final class Refusals {
 
     /// Notes that the hub has refused an object for another reason than its role.
     package func record(_ reason: String, of key: ObjectKey) throws {
+        // Its change may have been discarded while the push was on its way.
+        guard let object = try snapshot.load(key), object.state.hasPendingCells else { return }
         try store(PushRefusal(kind: .other, reason: reason, heldChange: nil), of: key)
     }
 

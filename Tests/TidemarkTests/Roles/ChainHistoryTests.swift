@@ -60,6 +60,19 @@ struct ChainHistoryTests {
         #expect(try south.get("Job", "j")?["status"] == "started")
     }
 
+    @Test func aChangeThatIsDiscardedWhileItsPushFailsLeavesNoRefusal() throws {
+        try north.put("Job", "j", ["status": "new"])
+        try north.sync { message in
+            guard message.request.operation == .push else {
+                return .success(try shops.fleet.answer(message, with: north.grant))
+            }
+            try north.container.discardPendingChanges(of: ObjectID(entity: "Job", id: "j"))
+            return .success(HubResponse(status: 413, body: "<html>Too large</html>"))
+        }
+        try shops.settle(north)
+        #expect(try north.container.status().refused == 0)
+    }
+
     @Test func anEditOfAMovedJobIsKeptAsRefusedAndSentIfTheJobComesBack() throws {
         try office.put("Job", "j", ["shop": "north"])
         try shops.settle(office, north)

@@ -133,7 +133,7 @@ struct RoleProcessTests {
     /// After the first few, each of these seeds once found a fault.
     @Test(
         arguments: Array(1...12) + [
-            185, 258, 263, 306, 340, 548, 674, 752, 850, 1463, 1477, 1505, 2165, 2287, 4181, 21_001_153,
+            185, 258, 263, 306, 340, 548, 674, 752, 850, 1463, 1477, 1505, 2165, 2287, 4181, 21_001_153, 22_001_912,
         ])
     func theSimulatorsFixedChainsHold(seed: Int) throws {
         let scratch = try Scratch()
