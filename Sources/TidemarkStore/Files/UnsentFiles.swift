@@ -73,6 +73,17 @@ package struct UnsentFiles {
         return try catalog.records(where: clauses, [.integer(entity), .text(key.id)])
     }
 
+    /// Whether the hub has yet to answer for a file of this object. One that it has answered for counts as unsent for as long as
+    /// any reference to it is pending, which need not be this object's.
+    func awaitsAnswer(forFilesOf key: ObjectKey) throws -> Bool {
+        guard let entity = try catalog.snapshot.entities.existingNumber(of: key.entity) else { return false }
+        let sql = """
+            SELECT 1 FROM tm_file_references CROSS JOIN tm_files USING (hash)
+            WHERE entity = ? AND id = ? AND ended IS NULL AND \(FileTables.isUnsettled) AND due != \(FileTables.never)
+            """
+        return try connection.integer(sql, [.integer(entity), .text(key.id)]) == 1
+    }
+
     /// Gives up sending an object's files, but for those that another object needs too and that may yet be taken. Returns
     /// whether it had any.
     func giveUp(filesOf key: ObjectKey) throws -> Bool {

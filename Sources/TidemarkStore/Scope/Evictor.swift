@@ -80,7 +80,7 @@ struct Evictor {
     }
 
     private func hasUnsentFiles(_ key: ObjectKey) throws -> Bool {
-        try !(UnsentFiles(in: snapshot)?.files(of: key).isEmpty ?? true)
+        try UnsentFiles(in: snapshot)?.awaitsAnswer(forFilesOf: key) ?? false
     }
 
     func evict(_ loaded: StoredObject) throws {

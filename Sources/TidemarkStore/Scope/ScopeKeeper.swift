@@ -110,7 +110,8 @@ package struct ScopeKeeper {
         guard let floor = object.state[CellName.floor], floor.pending == nil, object.state.hasPendingCells else {
             return
         }
-        object.state = object.state.floorOnly
+        // What the hub has taken may live on in an object that was created again, and may refer to a file that is unsent.
+        object.state.cells.removeAll { $0.pending != nil }
         try transaction.rows.update(object, changesVisibleValues: false)
     }
 

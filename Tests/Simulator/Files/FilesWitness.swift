@@ -92,6 +92,7 @@ final class FilesWitness: Witness {
 
     func store(_ reply: SyncStateMachine.PendingReply, bringing incoming: [WireObject], on replica: Replica) throws {
         try reply.store()
+        try world.noteCells(replica.textOfStates)
         try look(at: replica)
     }
 

@@ -112,6 +112,38 @@ import TidemarkSync
         #expect(try shops.south.photo(of: "j", "Job") == x)
     }
 
+    @Test func aHandedOverJobLeavesAlthoughAnUnsentJobHasTheSamePhoto() throws {
+        let shops = try Shops()
+        try shops.applyRules(["Job": ["where": ["shop": "$shop"], "create": true, "write": ["shop", "photo"]]])
+        for id in ["handed", "unsent"] { try shops.north.put("Job", id, ["shop": "north"]) }
+        try shops.settle(shops.north)
+        try shops.north.attach(x, to: "handed", of: "Job")
+        try shops.north.put("Job", "handed", ["shop": "south"])
+        try shops.north.sync()
+        try shops.north.attach(x, to: "unsent", of: "Job")
+        try shops.north.syncFiles()
+        #expect(try shops.north.ids("Job") == ["unsent"])
+        try shops.south.syncAll()
+        #expect(try shops.south.photo(of: "handed", "Job") == x)
+    }
+
+    @Test func aTillSendsThePhotoOfAJobThatWasErasedAndCreatedAgainElsewhere() throws {
+        let shops = try Shops()
+        try shops.applyRules(["Job": ["where": ["shop": "$shop"], "delete": true, "write": ["photo"]]])
+        try shops.office.put("Job", "j", ["shop": "north"])
+        try shops.settle(shops.office, shops.north)
+        try shops.office.erase("Job", "j")
+        try shops.office.put("Job", "j", ["shop": "south"])
+        shops.fleet.pass(hours: 1)
+        try shops.north.attach(x, to: "j", of: "Job")
+        try shops.north.sync()
+        try shops.north.delete("Job", "j")
+        try shops.office.sync()
+        try shops.north.syncAll()
+        try shops.south.syncAll()
+        #expect(try shops.south.photo(of: "j", "Job") == x)
+    }
+
     @Test(arguments: [true, false])
     func theLastReferenceGoesWhileAnotherDeviceAttachesTheSameContent(isErased: Bool) throws {
         try a.attach(x)
@@ -154,7 +186,7 @@ import TidemarkSync
         #expect(try b.photo() == x && fleet.fileBytes() == x.count)
     }
 
-    @Test(arguments: Array(1...12) + [21_000_123])
+    @Test(arguments: Array(1...12) + [21_000_123, 22_001_865, 22_002_108])
     func theSimulatorsFixedFilesHold(seed: Int) throws {
         let scratch = try Scratch()
         let run = try scratch.spawn([Scratch.executable + "-simulator", "files", String(seed), "1"])
