@@ -50,8 +50,18 @@ final class FileIndex {
                 ended: old.ended ?? now, isPending: isPending, isVisible: false, objectIsPending: false)
             if ended != old { try save(ended, to: hash, of: key, after: old) }
         }
+        if !isNew { try offerAgainFilesWrittenAnew(in: object) }
         let isErased = object.state.existence == .erased && object.state.floor != object.stateBefore.floor
         if isErased { erasedFiles.formUnion(earlier.keys) }
+    }
+
+    /// A reference may end on the hub and come back between two pulls, so that only its stamp shows it here. If the hub was asked
+    /// meanwhile, it has said that it does not need the file.
+    private func offerAgainFilesWrittenAnew(in object: StoredObject) throws {
+        for cell in object.state.cells where cell.value.mayReferToFile {
+            guard let old = object.stateBefore[cell.name], !old.isSameWrite(as: cell) else { continue }
+            for hash in FileHash.all(in: cell.value) { try connection[FileTables.offerAgain].run([hash.column]) }
+        }
     }
 
     /// Notes that an object's conflict entries are being erased, which may have been all that kept its earlier files.

@@ -53,9 +53,7 @@ package final class FileShelf {
 
     /// Makes sync ask the hub about a file that it had given up, since a person has added it again.
     func offerAgain(_ hash: FileHash) throws {
-        let isGivenUp = "delivery = \(FileRecord.Delivery.unneeded.rawValue)"
-        let count = try connection["UPDATE tm_files SET \(FileTables.doubt), due = 0 WHERE hash = ? AND \(isGivenUp)"]
-            .run([hash.column])
+        let count = try connection[FileTables.offerAgain].run([hash.column])
         hasChanged = hasChanged || count > 0
     }
 

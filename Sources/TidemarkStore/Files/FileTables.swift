@@ -18,6 +18,10 @@ enum FileTables {
 
     /// What makes sync ask the hub about a file again, and ignore the answer to an earlier question.
     static let doubt: String = "delivery = \(FileRecord.Delivery.unsettled.rawValue), doubts = doubts + 1"
+    /// The statement that makes sync ask again about a file which it had given up. Its parameter is the hash.
+    static let offerAgain: String = """
+        UPDATE tm_files SET \(doubt), due = 0 WHERE hash = ? AND delivery = \(FileRecord.Delivery.unneeded.rawValue)
+        """
 
     static func exist(on connection: Connection) throws -> Bool {
         try connection.integer("SELECT 1 FROM sqlite_schema WHERE name = 'tm_files'") == 1

@@ -112,6 +112,21 @@ import TidemarkSync
         #expect(try shops.south.photo(of: "j", "Job") == x)
     }
 
+    @Test func aFileIsOfferedAgainIfItsReferenceGoesAndComesBackBetweenTwoPulls() throws {
+        try a.attach(x)
+        try a.sync()
+        try b.sync()
+        let reference = try #require(try b.get("e", "x")?["photo"])
+        try b.erase("e", "x")
+        try b.sync()
+        try a.syncFiles()
+        try #require(try fleet.fileBytes() == 0)
+        try b.put("e", "x", ["photo": reference])
+        try b.sync()
+        for device in [a, b] { try device.syncAll() }
+        #expect(try b.photo() == x)
+    }
+
     @Test func aHandedOverJobLeavesAlthoughAnUnsentJobHasTheSamePhoto() throws {
         let shops = try Shops()
         try shops.applyRules(["Job": ["where": ["shop": "$shop"], "create": true, "write": ["shop", "photo"]]])
@@ -186,7 +201,7 @@ import TidemarkSync
         #expect(try b.photo() == x && fleet.fileBytes() == x.count)
     }
 
-    @Test(arguments: Array(1...12) + [21_000_123, 22_001_865, 22_002_108])
+    @Test(arguments: Array(1...12) + [21_000_123, 22_001_865, 22_002_108, 22_023_937])
     func theSimulatorsFixedFilesHold(seed: Int) throws {
         let scratch = try Scratch()
         let run = try scratch.spawn([Scratch.executable + "-simulator", "files", String(seed), "1"])
