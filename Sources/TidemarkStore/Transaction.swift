@@ -71,7 +71,8 @@ package final class Transaction {
         let rights = scopeAtStart.rights
         checker = ConstraintChecker(
             origin: origin, snapshot: snapshot, clock: clock, queue: queue, holdsPartOfSpace: rights.hasRole)
-        let permissions = Permissions(rights: rights, snapshot: snapshot, clock: clock, checker: checker)
+        let permissions = Permissions(
+            rights: rights, isSeeding: origin == .seed, snapshot: snapshot, clock: clock, checker: checker)
         let tracker = GraphTracker(snapshot: snapshot, queue: queue)
         rows = RowWriter(
             origin: origin, snapshot: snapshot, clock: clock, author: author, tracker: tracker, checker: checker,

@@ -11,6 +11,7 @@ import TidemarkRoles
 final class Permissions {
     let rights: Rights
     let isUnrestricted: Bool
+    private let isSeeding: Bool
     private let snapshot: Snapshot
     private let clock: WriteClock
     private let checker: ConstraintChecker
@@ -19,9 +20,10 @@ final class Permissions {
     /// New objects that do not match yet, and that a later step may complete.
     private var incomplete: Set<ObjectKey> = []
 
-    init(rights: Rights, snapshot: Snapshot, clock: WriteClock, checker: ConstraintChecker) {
+    init(rights: Rights, isSeeding: Bool, snapshot: Snapshot, clock: WriteClock, checker: ConstraintChecker) {
         self.rights = rights
         isUnrestricted = rights.isUnrestricted
+        self.isSeeding = isSeeding
         self.snapshot = snapshot
         self.clock = clock
         self.checker = checker
@@ -90,7 +92,9 @@ final class Permissions {
     /// Whether the hub is sure not to have the object: this transaction has created it, or the hub has refused it whole.
     private func isStillNew(_ object: StoredObject) throws -> Bool {
         guard let created = object.stateBefore[CellName.created], created.isUnsent else { return false }
-        if clock.hasWritten(object), clock.mayHaveStamped(created) || created.stamp == .lowest { return true }
+        if clock.hasWritten(object), clock.mayHaveStamped(created) || isSeeding && created.stamp == .lowest {
+            return true
+        }
         return try object.stateBefore.cells.allSatisfy(\.isUnsent) && snapshot.refusal(of: object.key) != nil
     }
 

@@ -95,7 +95,7 @@ import TidemarkSync
         #expect(try shops.north.get("Product", "tea")?["price"] == 4)
     }
 
-    @Test(arguments: Array(1...18) + [22_001_038, 22_001_122, 22_002_273])
+    @Test(arguments: Array(1...18) + [22_001_038, 22_001_122, 22_002_273, 22_022_197])
     func theSimulatorsFixedDaemonsHold(seed: Int) throws {
         let scratch = try Scratch()
         let run = try scratch.spawn([Scratch.executable + "-simulator", "daemons", String(seed), "1"])
