@@ -23,7 +23,6 @@ struct FailureLocator {
     private let sources: [ByteSource]
     /// The records that wrote each failing object, in the order of the input.
     private let locations: [ObjectID: [InputLocation]]
-    private let keys: [ObjectID: ObjectKey]
 
     init(for cause: TidemarkError, reader firstReader: BatchReader) throws {
         var reader = firstReader
@@ -33,20 +32,17 @@ struct FailureLocator {
         var locations: [ObjectID: [InputLocation]] = [:]
         for failure in cause.failures { locations[failure.objectID] = [] }
         var found: Set<ObjectKey> = []
-        var keys: [ObjectID: ObjectKey] = [:]
         let ignored = RejectionLog(of: reader.sources, skipping: true, spoolFolder: nil)
         _ = try reader.read(noting: ignored, hasSeen: { found.contains($0) }) { batch in
             for (_, item) in batch.items.sorted(by: { $0.key < $1.key }) {
                 guard locations.keys.contains(item.edit.objectID) else { continue }
                 locations[item.edit.objectID]?.append(item.location)
                 found.insert(item.edit.key)
-                keys[item.edit.objectID] = item.edit.key
             }
         }
         self.cause = cause
         self.sources = reader.sources
         self.locations = locations
-        self.keys = keys
     }
 
     /// The records to leave out, with the reasons. Of those that share a unique value, the one whose object had it
@@ -58,12 +54,12 @@ struct FailureLocator {
         for failure in cause.failures {
             guard let location = locations[failure.objectID]?.first else { continue }
             located.append((failure, location))
-            guard failure.kind == .unique, let key = keys[failure.objectID] else { continue }
+            guard failure.kind == .unique else { continue }
             competitors[UniqueValue(failure), default: []].append(location)
-            if try owners.owns(key, theValueOf: failure) { owning[UniqueValue(failure), default: []].append(location) }
+            if try owners.includeObject(of: failure) { owning[UniqueValue(failure), default: []].append(location) }
         }
         let contested = competitors.filter { $0.value.count > 1 }
-        let winners = contested.merging(owning) { _, owners in owners }.compactMapValues { $0.min() }
+        let winners = contested.merging(owning) { _, ofOwners in ofOwners }.compactMapValues { $0.min() }
 
         var reasons: [InputLocation: [String]] = [:]
         for (failure, firstLocation) in located {

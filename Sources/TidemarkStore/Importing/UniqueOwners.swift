@@ -12,8 +12,9 @@ package struct UniqueOwners {
         clock = transaction.rows.clock
     }
 
-    /// Whether the transaction has neither created this object nor set any of the properties that the failure names.
-    package func owns(_ key: ObjectKey, theValueOf failure: ValidationFailure) throws -> Bool {
+    /// Whether the transaction has neither created the failure's object nor set any of the properties that it names.
+    package func includeObject(of failure: ValidationFailure) throws -> Bool {
+        let key = snapshot.key(of: failure.objectID)
         guard let object = try snapshot.load(key), let entity = object.entity, let list = failure.property else {
             return false
         }
