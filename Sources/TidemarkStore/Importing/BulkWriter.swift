@@ -33,8 +33,10 @@ package final class BulkWriter {
     private var seen: RowSet = RowSet()
     /// The objects that are counted as inserted or updated.
     private var counted: RowSet = RowSet()
-    /// The objects whose records were left out, and those that others wrote while the input was read.
+    /// The objects whose records were left out.
     private var spared: RowSet = RowSet()
+    /// The objects that others wrote while the input was read. Only pruning asks for these.
+    private var writtenMeanwhile: RowSet = RowSet()
 
     /// The transaction's origin must be an import or a seed.
     package init(_ transaction: Transaction) {
@@ -48,6 +50,7 @@ package final class BulkWriter {
             guard let self else { return }
             seen.follow(from: old, to: new)
             spared.follow(from: old, to: new)
+            writtenMeanwhile.follow(from: old, to: new)
             counted.follow(from: old, to: new)
             moves.followRow(from: old, to: new)
         }
@@ -68,7 +71,7 @@ package final class BulkWriter {
 
     /// Keeps pruning from what others have written since this change, of which the input could not know. Call it before any write.
     package func spareObjects(writtenAfter start: Int) {
-        for change in stride(from: start + 1, through: snapshot.lastChange, by: 1) { spared.insert(change) }
+        for change in stride(from: start + 1, through: snapshot.lastChange, by: 1) { writtenMeanwhile.insert(change) }
     }
 
     /// Whether a record with this key would create an object.
@@ -88,7 +91,9 @@ package final class BulkWriter {
     /// Deletes what the input lacks of these entities. See `Pruner.prune`.
     package func prune(_ names: [Bytes]) throws -> (deleted: Int, listed: Occurrences) { try pruner.prune(names) }
 
-    private var pruner: Pruner { Pruner(transaction: transaction, isInInput: hasSeen(row:)) }
+    private var pruner: Pruner {
+        Pruner(transaction: transaction) { [self] in hasSeen(row: $0) || writtenMeanwhile.contains($0) }
+    }
 
     private func hasSeen(row change: Int) -> Bool {
         counted.contains(change) || seen.contains(change) || spared.contains(change)

@@ -89,6 +89,21 @@ import TidemarkModeling
         #expect(try staging.get("Order", "spared")?["code"] == "8")
     }
 
+    @Test func aWriteBetweenTwoAttemptsDoesNotChangeAHashedID() throws {
+        struct Retry: Error {}
+        let container = try Fleet().device().container
+        let options = try ImportOptions(flags: "entity=Note hash-id")
+        let sources = [ByteSource(bytes: #"[{"text": "hello"}]"#, name: "the data")]
+        let report = try container.newBackgroundContext().performAndWait { context in
+            let importer = Importer(sources: sources, options: options, context: context)
+            #expect(throws: Retry.self) { try importer.run { _, _ in throw Retry() } }
+            try container.newBackgroundContext().performAndWait { _ = try $0.importJSON(sources, options: options) }
+            return try importer.run { _, _ in }
+        }
+        #expect(report.inserted == 0)
+        #expect(report.unchanged == 1)
+    }
+
     @Test func onlyALongAndLargeShareOfWaitingIsTooIdle() {
         var watch = IdleWatch(startingAt: 100)
         #expect(!watch.isTooIdle(at: 100.1))
